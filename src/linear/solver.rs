@@ -1,0 +1,336 @@
+//! The public face of the linear solver.
+
+use std::time::Instant;
+
+use super::assembled::Assembled;
+use super::choice::Choice;
+use super::fixed::Fixed;
+use super::problem::{Given, Problem};
+use super::run::{Run, Work};
+use super::system::{Map, Masked, System};
+use super::watch::Column;
+use crate::error::{Error, Result, require, require_finite};
+use crate::options::{Options, Preconditioner};
+use crate::precondition::Modes;
+use crate::report::{Monitor, Report, Status};
+use crate::runtime::{self, Buffer};
+use crate::sparse::{MAX_DIMENSION, Matrix, scrambled};
+
+/// Right-hand sides that share each pass over the matrix.
+const BATCH: usize = 8;
+
+/// Solves A x = b once. `x` is read only for a warm start.
+///
+/// A solve that falls short returns [`Error::NotConverged`], with the best answer so far in `x`.
+/// Any other error leaves `x` as it was.
+pub fn solve<'a>(
+    a: impl Into<Problem<'a, 'a>>,
+    b: &[f64],
+    x: &mut [f64],
+    options: &Options,
+) -> Result<Report> {
+    Solver::once(a.into(), options, |solver| solver.solve(b, x))
+}
+
+/// A system that has been set up, for any number of solves.
+///
+/// ```
+/// use conjugo::{Matrix, Options, Solver};
+///
+/// let (row_start, column) = ([0, 2, 4], [0, 1, 0, 1]);
+/// let mut value = [2.0, -1.0, -1.0, 2.0];
+/// let options = Options { warm_start: true, ..Options::default() };
+/// let mut solver = Solver::new(Matrix::csr((2, 2), &row_start, &column, &value), &options)?;
+///
+/// let mut u = [1.0, 0.0];
+/// for _ in 0..10 {
+///     let previous = u;
+///     solver.solve(&previous, &mut u)?;
+///     value[0] += 0.01;
+///     solver.update(Matrix::csr((2, 2), &row_start, &column, &value))?;
+/// }
+/// # Ok::<(), conjugo::Error>(())
+/// ```
+pub struct Solver<'a> {
+    options: Options,
+    system: System<'a>,
+    choice: Choice<'a>,
+    single: Option<Work<1>>,
+    batch: Option<Work<BATCH>>,
+    /// Set-up time that no report has shown yet.
+    setup_seconds: f64,
+}
+
+/// What set-up found out about a system.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Description {
+    /// Unknowns, fixed ones included.
+    pub unknowns: usize,
+    /// Entries in both triangles, repeats summed; zero for an operator.
+    pub entries: usize,
+    /// Bytes of the matrix that one product reads; zero for an operator.
+    pub product_bytes: usize,
+    /// The dimension of the known null space.
+    pub null_dimension: usize,
+    /// For a Laplacian, the edges that were given both ways with different weights.
+    pub unequal_edges: usize,
+    /// The built-in preconditioner now in use, or `None` for the caller's own.
+    pub preconditioner: Option<Preconditioner>,
+    /// Why it is in use.
+    pub reason: &'static str,
+}
+
+impl<'a> Solver<'a> {
+    /// Checks the problem and builds a preconditioner. The solver keeps its own copy of the data.
+    pub fn new<'d>(problem: impl Into<Problem<'d, 'a>>, options: &Options) -> Result<Self> {
+        options.check()?;
+        runtime::run(options.threads, || Self::set_up(problem.into(), options, |a| a.into_owned()))
+    }
+
+    /// Sets up, lends the solver to `work`, and drops it. That is a little faster than
+    /// [`Solver::new`], and tidy 32-bit CSR arrays are not copied.
+    pub fn once<T>(
+        problem: Problem<'a, 'a>,
+        options: &Options,
+        work: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        options.check()?;
+        runtime::run(options.threads, || work(&mut Self::set_up(problem, options, |a| a)?))
+    }
+
+    fn set_up<'d>(
+        problem: Problem<'d, 'a>,
+        options: &Options,
+        keep: impl Fn(Assembled<'d>) -> Assembled<'a>,
+    ) -> Result<Self> {
+        let clock = Instant::now();
+        let (n, base) = match &problem.given {
+            Given::Matrix(a) | Given::Laplacian(a) => (a.shape().0, a.naming().base),
+            Given::Operator(n, _) => (*n, 0),
+        };
+        require!(n <= MAX_DIMENSION, "a system may have at most {MAX_DIMENSION} unknowns, not {n}");
+        let fixed = Fixed::new(n, problem.fixed.0, problem.fixed.1, base)?;
+        let masked = |callback| Masked { callback, fixed: fixed.unknowns.clone() };
+        let own = problem.preconditioner.map(masked);
+        let map = match problem.given {
+            Given::Matrix(a) => Map::Matrix(Box::new(keep(Assembled::new(a, false, &fixed, None)?))),
+            Given::Laplacian(w) => Map::Matrix(Box::new(keep(Assembled::new(w, true, &fixed, None)?))),
+            Given::Operator(_, callback) => Map::Callback(masked(callback)),
+        };
+        let hints =
+            if problem.near_null_space.is_empty() { problem.null_space } else { problem.near_null_space };
+        let system = System::new(n, map, fixed, problem.diagonal, problem.null_space)?;
+        let modes = match problem.coordinates {
+            Some((dimension, positions)) if problem.near_null_space.is_empty() => {
+                Modes::rigid(n, dimension, positions)?
+            }
+            _ => Modes::new(n, hints, options.block_size)?,
+        };
+        let choice = Choice::new(&system, own, options.preconditioner, modes)?;
+        let setup_seconds = clock.elapsed().as_secs_f64();
+        Ok(Self { options: options.clone(), system, choice, single: None, batch: None, setup_seconds })
+    }
+
+    /// The options, which may be changed between solves. `preconditioner` and `block_size` are read
+    /// only during set-up.
+    pub fn options_mut(&mut self) -> &mut Options {
+        &mut self.options
+    }
+
+    /// What set-up found out.
+    pub fn describe(&self) -> Description {
+        let a = self.system.matrix();
+        Description {
+            unknowns: self.system.n,
+            entries: a.map_or(0, |a| {
+                a.csr.view().entries() + a.coupling.as_ref().map_or(0, |c| c.view().entries())
+            }),
+            product_bytes: a.map_or(0, |a| a.sliced.bytes()),
+            null_dimension: self.system.null_space.dimension(),
+            unequal_edges: a.map_or(0, |a| a.unequal_edges),
+            preconditioner: self.choice.method.kind(),
+            reason: self.choice.reason,
+        }
+    }
+
+    /// Solves A x = b, as [`solve`] does. After the first call it allocates nothing that grows with
+    /// the problem, unless it changes the preconditioner.
+    pub fn solve(&mut self, b: &[f64], x: &mut [f64]) -> Result<Report> {
+        self.solve_one(b, x, None)
+    }
+
+    /// Solves A x = b, showing each iteration to `monitor`.
+    pub fn solve_watched(&mut self, b: &[f64], x: &mut [f64], monitor: &mut dyn Monitor) -> Result<Report> {
+        self.solve_one(b, x, Some(monitor))
+    }
+
+    fn solve_one(&mut self, b: &[f64], x: &mut [f64], monitor: Option<&mut dyn Monitor>) -> Result<Report> {
+        self.require_sizes(("b", b), ("x", x), 1)?;
+        let report = runtime::run(self.options.threads, || self.run_single(b, x, monitor))?;
+        if report.converged() { Ok(report) } else { Err(Error::NotConverged(Box::new(report))) }
+    }
+
+    /// Solves for `count` right-hand sides, stored one after another, each to its own tolerance.
+    /// They share each pass over the matrix. If any falls short, the error is
+    /// [`Error::NotAllConverged`]. The times of a group solved together are split evenly.
+    pub fn solve_many(&mut self, count: usize, b: &[f64], x: &mut [f64]) -> Result<Vec<Report>> {
+        self.require_sizes(("b", b), ("x", x), count)?;
+        require_finite("b", b, b.len())?;
+        if self.options.warm_start {
+            require_finite("the starting x", x, x.len())?;
+        }
+        let (n, mut reports) = (self.system.n, Vec::new());
+        let can_batch = self.system.matrix().is_some() && self.choice.method.kind().is_some();
+        runtime::run(self.options.threads, || {
+            while reports.len() < count {
+                // A batch costs about as much as three single solves, however full it is.
+                let left = count - reports.len();
+                let width = if can_batch && left > 3 { left.min(BATCH) } else { 1 };
+                let part = reports.len() * n..(reports.len() + width) * n;
+                let (b, x) = (&b[part.clone()], &mut x[part]);
+                if width == 1 {
+                    reports.push(self.run_single(b, x, None)?)
+                } else {
+                    reports.extend(self.run_batch(width, b, x)?)
+                }
+            }
+            Ok(())
+        })?;
+        if reports.iter().all(Report::converged) { Ok(reports) } else { Err(Error::NotAllConverged(reports)) }
+    }
+
+    fn run_single(&mut self, b: &[f64], x: &mut [f64], monitor: Option<&mut dyn Monitor>) -> Result<Report> {
+        let (clock, Self { options, system, choice, single, .. }) = (Instant::now(), &mut *self);
+        let work = single.get_or_insert_with(|| Work::new(system.n));
+        let [column] = Run { system, choice, options, work, monitor }.solve(b, x)?;
+        let seconds = self.take_seconds(clock, 1);
+        Ok(self.report(column, seconds))
+    }
+
+    fn run_batch(&mut self, width: usize, b: &[f64], x: &mut [f64]) -> Result<Vec<Report>> {
+        let (clock, Self { options, system, choice, batch, .. }) = (Instant::now(), &mut *self);
+        let work = batch.get_or_insert_with(|| Work::new(system.n));
+        let columns = Run { system, choice, options, work, monitor: None }.solve(b, x)?;
+        let seconds = self.take_seconds(clock, width);
+        Ok(columns.into_iter().take(width).map(|column| self.report(column, seconds)).collect())
+    }
+
+    /// Set-up and solve times for each of `columns` columns.
+    fn take_seconds(&mut self, clock: Instant, columns: usize) -> [f64; 2] {
+        let rebuilding = std::mem::take(&mut self.choice.seconds);
+        let setup = std::mem::take(&mut self.setup_seconds) + rebuilding;
+        [setup, clock.elapsed().as_secs_f64() - rebuilding].map(|seconds| seconds / columns as f64)
+    }
+
+    fn report(&self, column: Column, [setup_seconds, solve_seconds]: [f64; 2]) -> Report {
+        let status = column.status.unwrap_or(Status::Stopped);
+        let cause = match (status, column.outside) {
+            (Status::MatrixNotPositiveDefinite, _) => self.system.flaw.clone().unwrap_or_default(),
+            (Status::Inconsistent, Some(outside)) => format!(
+                "{:.1e} of b lies in the matrix's null space (for a Laplacian, b must sum to zero on each \
+                 connected component); x is the least-squares answer, which the option project_rhs accepts",
+                column.relative(outside)
+            ),
+            (Status::Inconsistent, None) => {
+                "the matrix is singular, and b seems to lie outside its range".into()
+            }
+            (Status::AccuracyLimit, _) => "rounding error is larger than the tolerance".into(),
+            (Status::NotFinite, _) => "a callback gave NaN or infinity, or x is out of range".into(),
+            _ => String::new(),
+        };
+        Report {
+            status,
+            cause,
+            iterations: column.iterations,
+            residual: column.relative(column.residual),
+            condition_estimate: column.lanczos.condition(),
+            history: column.history,
+            preconditioner: self.choice.method.kind(),
+            reason: self.choice.reason,
+            setup_seconds,
+            solve_seconds,
+        }
+    }
+
+    /// Takes a new matrix of the same size; new weights, if the problem is a Laplacian.
+    ///
+    /// With the same pattern the analysis is reused, and the preconditioner is kept until building
+    /// a new one has become cheaper. After an error the solver still holds the old matrix.
+    pub fn update<'d>(&mut self, a: impl Into<Matrix<'d>>) -> Result<()> {
+        let (clock, a, n) = (Instant::now(), a.into(), self.system.n);
+        let (rows, columns) = a.shape();
+        require!((rows, columns) == (n, n), "the new matrix is {rows} by {columns}, not {n} by {n}");
+        self.options.check()?;
+        runtime::run(self.options.threads, || {
+            let old = self
+                .system
+                .matrix()
+                .ok_or_else(|| Error::Invalid("an operator has no matrix to update".into()))?;
+            let new = Assembled::new(a, old.is_laplacian, &self.system.fixed, Some(old))?.into_owned();
+            self.system.replace(new)?;
+            self.choice.update(&self.system)
+        })?;
+        self.setup_seconds += clock.elapsed().as_secs_f64();
+        Ok(())
+    }
+
+    /// Gives the fixed unknowns new values, in their original order. The set-up is kept.
+    pub fn set_fixed_values(&mut self, values: &[f64]) -> Result<()> {
+        let base = self.system.matrix().map_or(0, |a| a.naming.base);
+        self.system.fixed = Fixed::new(self.system.n, &self.system.fixed.unknowns, values, base)?;
+        Ok(())
+    }
+
+    /// y ← A x, in the fast layout.
+    pub fn multiply(&mut self, x: &[f64], y: &mut [f64]) -> Result<()> {
+        self.require_sizes(("x", x), ("y", y), 1)?;
+        runtime::run(self.options.threads, || self.system.multiply(x, y))
+    }
+
+    /// z ← M⁻¹r: the preconditioner alone, for use in another Krylov method.
+    ///
+    /// From the first call until the next [`Solver::update`], a built-in preconditioner is one
+    /// fixed symmetric operator (multigrid, to single precision).
+    pub fn precondition(&mut self, r: &[f64], z: &mut [f64]) -> Result<()> {
+        self.require_sizes(("r", r), ("z", z), 1)?;
+        require!(
+            self.system.flaw.is_none(),
+            "the matrix is not positive definite: {}",
+            self.system.flaw.as_deref().unwrap_or_default()
+        );
+        runtime::run(self.options.threads, || {
+            if self.choice.is_on_trial() {
+                self.rehearse()?;
+            }
+            self.choice.freeze(&self.system);
+            let (m, null_space) = (self.choice.method.operator::<1>(), &mut self.system.null_space);
+            if null_space.dimension() == 0 {
+                return m.apply(r, z);
+            }
+            let projected = &mut self.single.get_or_insert_with(|| Work::new(r.len())).cg.r;
+            projected.copy_from_slice(r);
+            null_space.remove::<1>(projected);
+            m.apply(projected, z)?;
+            null_space.remove::<1>(z);
+            Ok(())
+        })
+    }
+
+    /// Solves for a scrambled right-hand side, so that the automatic choice sees how it does.
+    fn rehearse(&mut self) -> Result<()> {
+        let Self { system, choice, single, .. } = self;
+        let (b, mut x) = (Buffer::from_fn(system.n, |i| scrambled(i)[0]), Buffer::scratch(system.n));
+        let options = &Options { project_rhs: true, max_iterations: Some(500), ..Options::default() };
+        let work = single.get_or_insert_with(|| Work::new(system.n));
+        Run { system, choice, options, work, monitor: None }.solve(&b, &mut x).map(drop)
+    }
+
+    fn require_sizes(&self, input: (&str, &[f64]), output: (&str, &[f64]), count: usize) -> Result<()> {
+        let needed = self.system.n.saturating_mul(count);
+        for (name, vector) in [input, output] {
+            require!(vector.len() == needed, "{name} has {} entries, but {needed} are needed", vector.len());
+        }
+        self.options.check()
+    }
+}

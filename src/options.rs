@@ -1,0 +1,264 @@
+//! The one table of options, behind Rust, C, Python, the command and the manual.
+
+use crate::error::{Error, Result, require};
+use crate::runtime::MAX_THREADS;
+
+/// A type that an option can have.
+trait Value: Sized {
+    /// What a valid value looks like, for messages and the manual.
+    fn expected() -> String;
+    fn parse(text: &str) -> Option<Self>;
+    fn is_valid(&self) -> bool {
+        true
+    }
+}
+
+impl Value for f64 {
+    fn expected() -> String {
+        "a finite number, zero or more".into()
+    }
+    fn parse(text: &str) -> Option<Self> {
+        text.parse().ok()
+    }
+    fn is_valid(&self) -> bool {
+        self.is_finite() && *self >= 0.0
+    }
+}
+
+impl Value for usize {
+    fn expected() -> String {
+        "a whole number, zero or more".into()
+    }
+    fn parse(text: &str) -> Option<Self> {
+        // Callers whose numbers are all doubles write 1e4 or 100.0.
+        let whole = |v: &f64| *v >= 0.0 && v.fract() == 0.0;
+        text.parse().ok().or_else(|| text.parse().ok().filter(whole).map(|v| v as usize))
+    }
+}
+
+impl Value for bool {
+    fn expected() -> String {
+        "true or false".into()
+    }
+    fn parse(text: &str) -> Option<Self> {
+        match text.to_ascii_lowercase().as_str() {
+            "true" | "1" => Some(true),
+            "false" | "0" => Some(false),
+            _ => None,
+        }
+    }
+}
+
+impl<T: Value> Value for Option<T> {
+    fn expected() -> String {
+        format!("auto, or {}", T::expected())
+    }
+    fn parse(text: &str) -> Option<Self> {
+        if text == "auto" { Some(None) } else { T::parse(text).map(Some) }
+    }
+    fn is_valid(&self) -> bool {
+        self.as_ref().is_none_or(T::is_valid)
+    }
+}
+
+/// Declares an enum whose variants are chosen by name.
+macro_rules! choices {
+    ($(#[doc = $doc:literal])+ $choice:ident {
+        $($(#[doc = $about:literal])+ $variant:ident = $name:literal,)+
+    }) => {
+        $(#[doc = $doc])+
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub enum $choice {
+            $($(#[doc = $about])+ $variant,)+
+        }
+
+        impl $choice {
+            /// Every choice.
+            pub const ALL: &[Self] = &[$(Self::$variant),+];
+
+            /// The name that [`Options::set`] takes.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)+
+                }
+            }
+        }
+
+        impl Value for $choice {
+            fn expected() -> String {
+                format!("one of {}", [$($name),+].join(", "))
+            }
+            fn parse(text: &str) -> Option<Self> {
+                Self::ALL.iter().copied().find(|choice| choice.name().eq_ignore_ascii_case(text))
+            }
+        }
+    };
+}
+
+choices! {
+    /// The built-in preconditioners.
+    Preconditioner {
+        /// Chosen from measurements of the matrix, and changed if convergence is slow.
+        Auto = "auto",
+        /// Plain conjugate gradients.
+        None = "none",
+        /// The inverse of the diagonal.
+        Jacobi = "jacobi",
+        /// Cholesky with no fill, shifted until its pivots are positive.
+        IncompleteCholesky = "ic",
+        /// Sparse Cholesky, with CG as iterative refinement.
+        Cholesky = "cholesky",
+        /// One cycle of algebraic multigrid.
+        Multigrid = "multigrid",
+    }
+}
+
+choices! {
+    /// The methods of least squares.
+    FitMethod {
+        /// Levenberg-Marquardt.
+        LevenbergMarquardt = "lm",
+        /// Gauss-Newton, with the step shortened until the cost falls.
+        GaussNewton = "gauss-newton",
+    }
+}
+
+/// One row of the table of options.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct OptionInfo {
+    /// The name that [`Options::set`] takes.
+    pub name: &'static str,
+    /// The default, as [`Options::set`] would take it.
+    pub default: &'static str,
+    /// What the option does.
+    pub help: &'static str,
+    /// Describes the valid values.
+    pub expected: fn() -> String,
+}
+
+/// Declares [`Options`] and everything that lists its fields.
+macro_rules! options {
+    ($($(#[doc = $help:literal])+ $name:ident: $type:ty = $default:expr, $text:literal;)+) => {
+        /// Settings for a run. The defaults are meant to be kept.
+        ///
+        /// ```
+        /// use conjugo::Options;
+        ///
+        /// let mut options = Options { rtol: 1e-10, ..Options::default() };
+        /// options.set("preconditioner", "jacobi")?;
+        /// # Ok::<(), conjugo::Error>(())
+        /// ```
+        #[derive(Clone, Debug, PartialEq)]
+        pub struct Options {
+            $($(#[doc = $help])+ pub $name: $type,)+
+        }
+
+        impl Default for Options {
+            fn default() -> Self {
+                Self { $($name: $default,)+ }
+            }
+        }
+
+        impl Options {
+            /// Every option's name, default and description.
+            pub const TABLE: &[OptionInfo] = &[$(OptionInfo {
+                name: stringify!($name),
+                default: $text,
+                help: concat!($($help),+).trim_ascii(),
+                expected: <$type>::expected,
+            }),+];
+
+            /// Sets one option from its name and the text of its value.
+            pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
+                match name {
+                    $(stringify!($name) => self.$name = parse(name, value)?,)+
+                    _ => return Err(unknown(name)),
+                }
+                Ok(())
+            }
+
+            fn check_each(&self) -> Result<()> {
+                $(require!(
+                    self.$name.is_valid(),
+                    "option {} must be {}, not {:?}", stringify!($name), <$type>::expected(), self.$name
+                );)+
+                Ok(())
+            }
+        }
+    };
+}
+
+options! {
+    /// A linear solve has converged when ‖b − Ax‖ ≤ rtol ‖b‖, and the same holds with each row
+    /// divided by its diagonal entry.
+    rtol: f64 = 1e-8, "1e-8";
+    /// A linear solve has also converged when ‖b − Ax‖ ≤ atol.
+    atol: f64 = 0.0, "0";
+    /// The most iterations to take. Automatic: for a linear solve, 10 per unknown and at least 1000.
+    max_iterations: Option<usize> = None, "auto";
+    /// The preconditioner, unless the caller gives their own.
+    preconditioner: Preconditioner = Preconditioner::Auto, "auto";
+    /// Start a linear solve from the given x instead of zero.
+    warm_start: bool = false, "false";
+    /// For a singular matrix, drop the part of b that no x can match and solve for the rest.
+    project_rhs: bool = false, "false";
+    /// Unknowns per mesh node, numbered node by node. Automatic: found from the matrix.
+    block_size: Option<usize> = None, "auto";
+    /// The most calls that an optimiser makes of the function. Automatic: no limit but the iterations'.
+    max_evaluations: Option<usize> = None, "auto";
+    /// The most time that an optimiser takes. Automatic: no limit.
+    max_seconds: Option<f64> = None, "auto";
+    /// The method of least squares.
+    fit_method: FitMethod = FitMethod::LevenbergMarquardt, "lm";
+    /// Least squares has converged when no step can lower the cost by more than this share of it.
+    /// Automatic: rounding error for a dense problem, and looser for a large one.
+    ftol: Option<f64> = None, "auto";
+    /// Least squares has also converged when the next step changes no parameter by more than this
+    /// share of it. Automatic: rounding error.
+    xtol: Option<f64> = None, "auto";
+    /// Threads to use. Zero: CONJUGO_NUM_THREADS, or else every CPU that the process may use.
+    threads: usize = 0, "0";
+}
+
+impl Options {
+    /// Refuses values that [`Options::set`] would have refused.
+    pub(crate) fn check(&self) -> Result<()> {
+        require!(self.threads <= MAX_THREADS, "option threads must be at most {MAX_THREADS}");
+        require!(self.block_size != Some(0), "option block_size must be at least 1");
+        self.check_each()
+    }
+}
+
+fn parse<T: Value>(name: &str, text: &str) -> Result<T> {
+    let refusal = || Error::Invalid(format!("option {name} must be {}, not {text:?}", T::expected()));
+    T::parse(text.trim()).filter(T::is_valid).ok_or_else(refusal)
+}
+
+fn unknown(name: &str) -> Error {
+    let names: Vec<_> = Options::TABLE.iter().map(|option| option.name).collect();
+    Error::Invalid(format!("there is no option {name:?}; the options are {}", names.join(", ")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn listed_defaults_are_the_defaults() {
+        for option in Options::TABLE {
+            let mut options = Options::default();
+            options.set(option.name, option.default).unwrap();
+            assert_eq!(options, Options::default(), "{}", option.name);
+        }
+    }
+
+    #[test]
+    fn bad_values_are_named() {
+        for (name, value) in [("rtol", "-1"), ("rtol", "nan"), ("threads", "1.5"), ("rtoll", "1")] {
+            let message = Options::default().set(name, value).unwrap_err().to_string();
+            assert!(message.contains(name), "{message}");
+        }
+    }
+}

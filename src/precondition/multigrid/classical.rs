@@ -1,0 +1,182 @@
+//! Coarse points, and interpolation from those within two steps.
+//!
+//! The weights are those of "extended+i" interpolation, in the matrix-product form of Li, Sjögreen
+//! and Yang (2021).
+
+use std::hint::select_unpredictable;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::galerkin::SPARE_COLUMNS;
+use super::strength::Graph;
+use crate::runtime::Buffer;
+use crate::runtime::simd::lanes;
+use crate::runtime::threads::{self, Scratch};
+use crate::sparse::{Accumulator, Csr, NONE, Survey};
+
+/// The most coarse points that one unknown interpolates from.
+const WIDTH: usize = SPARE_COLUMNS;
+/// A weight below this share of its row's largest is dropped.
+const LEAST_SHARE: f32 = 0.2;
+
+pub(super) struct Interpolation {
+    pub rows: Buffer<Row>,
+    pub count: usize,
+}
+
+/// A row of P. Its fixed width spares the loops over it a mispredicted branch each; unused places
+/// name spare columns, with zero weight.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Row {
+    columns: [u32; WIDTH],
+    weights: [f32; WIDTH],
+}
+
+impl Interpolation {
+    pub(super) fn new(graph: Graph<'_>, thresholds: &[f32], survey: &Survey) -> Self {
+        let (a, (point, count)) = (graph.a, coarse_points(graph, thresholds));
+        let direct = a.map_rows(|i| match point[i] {
+            NONE => {
+                let is_used = |j: usize, weight| (weight >= thresholds[i]) & (point[j] != NONE);
+                let edges =
+                    graph.edges(i).map(|(j, w)| (point[j], select_unpredictable(is_used(j, w), w, 0.0)));
+                edges.fold(Largest::default(), Largest::with).row(0.0, count)
+            }
+            // A coarse point is tied to itself by an edge that is, in effect, rigid.
+            own => Largest::default().with((own, 1e9 * thresholds[i])).row(0.0, count),
+        });
+
+        let scratch = Scratch::new(|| (Accumulator::<f64>::new(count + SPARE_COLUMNS), Vec::new()));
+        let interpolate = |(sums, strong): &mut (Accumulator<f64>, Vec<_>), i: usize| {
+            if point[i] != NONE {
+                return direct[i].scaled_to(1.0);
+            }
+            let mut to_ground = -graph.weight(survey.excess[i].max(0.0));
+            for &(k, weight) in strong_edges(graph, i, thresholds[i], strong) {
+                let (via, onward) = (&direct[k as usize], direct[k as usize].total());
+                if onward == 0.0 && thresholds[k as usize].is_infinite() {
+                    to_ground += weight;
+                }
+                // The edge to k is in series with k's edges to coarse points.
+                let share = f64::from(weight / (weight + onward));
+                sums.add(via.entries(), |sum, weight| *sum += share * weight);
+            }
+            let mut largest = Largest::default();
+            sums.drain(|c, weight| largest = largest.with((c as u32, weight as f32)));
+            largest
+                .row(LEAST_SHARE, count)
+                .scaled_to((1.0 + to_ground / graph.weight(survey.diagonal[i])).max(0.0))
+        };
+        let mut rows = Buffer::scratch(a.rows());
+        threads::for_each(a.chunks().zip(rows.chunks_mut(a.chunk_len())), |(range, rows)| {
+            scratch.with(|scratch| range.zip(rows).for_each(|(i, row)| *row = interpolate(scratch, i)));
+        });
+        Self { rows, count }
+    }
+
+    pub(super) fn to_csr(&self) -> Csr<'static> {
+        Csr::from_rows(
+            (self.rows.len(), self.count),
+            self.rows.len() * WIDTH,
+            <()>::default,
+            |(), i, sink| {
+                self.rows[i].entries().for_each(|(c, weight)| sink.push_if(c < self.count, c, weight));
+            },
+        )
+    }
+}
+
+/// A greedy independent set: each row's number on the coarse level or `NONE`, and their count.
+fn coarse_points(graph: Graph<'_>, thresholds: &[f32]) -> (Buffer<u32>, usize) {
+    const UNDECIDED: u32 = NONE - 1;
+    let mut points =
+        Buffer::map_of(thresholds, |threshold| if threshold.is_finite() { UNDECIDED } else { NONE });
+    let (point, mut count) = (&mut *points, 0);
+    for i in 0..point.len() {
+        while point[i] == UNDECIDED {
+            // A much busier neighbour goes first. That keeps hubs, and eliminates leaves exactly.
+            let mut chosen = (i, graph.a.span(i).len() * 13 / 10);
+            for (j, weight) in graph.edges(i) {
+                let degree = graph.a.span(j).len();
+                let is_better = (weight >= thresholds[i]) & (point[j] == UNDECIDED) & (degree > chosen.1);
+                chosen = select_unpredictable(is_better, (j, degree), chosen);
+            }
+            let mut is_needed = false;
+            for (j, weight) in graph.edges(chosen.0) {
+                let follows = weight >= thresholds[j];
+                is_needed |= follows;
+                point[j] = select_unpredictable(follows & (point[j] == UNDECIDED), NONE, point[j]);
+            }
+            point[chosen.0] = if is_needed { count } else { NONE };
+            count += u32::from(is_needed);
+        }
+    }
+    (points, count as usize)
+}
+
+/// Row `i`'s strong edges, picked out without a branch.
+#[inline(always)]
+fn strong_edges<'l>(
+    graph: Graph<'_>,
+    i: usize,
+    threshold: f32,
+    list: &'l mut Vec<(u32, f32)>,
+) -> &'l [(u32, f32)] {
+    let (edges, mut len) = (graph.edges(i), 0);
+    list.resize(list.len().max(edges.len()), (0, 0.0));
+    for (j, weight) in edges {
+        list[len] = (j as u32, weight);
+        len += usize::from(weight >= threshold);
+    }
+    &list[..len]
+}
+
+impl Row {
+    #[inline(always)]
+    pub(super) fn entries(&self) -> impl ExactSizeIterator<Item = (usize, f64)> {
+        (0..WIDTH).map(|k| (self.columns[k] as usize, f64::from(self.weights[k])))
+    }
+
+    #[inline(always)]
+    fn total(&self) -> f32 {
+        self.weights.iter().sum()
+    }
+
+    /// The weights are rounded to multiples of 2⁻²³, so that they add up exactly and a Laplacian
+    /// stays singular on every level.
+    #[inline(always)]
+    fn scaled_to(mut self, total: f32) -> Self {
+        if self.weights[0] > 0.0 {
+            let sum = self.total();
+            self.weights = lanes(|k| (self.weights[k] / sum * total + 1.0) - 1.0);
+            self.weights[0] = total - self.weights[1..].iter().sum::<f32>();
+        }
+        self
+    }
+}
+
+/// The largest weights seen, in order. Each shares a word with its column, and sorts as that word.
+#[derive(Clone, Copy, Default)]
+struct Largest([u64; WIDTH]);
+
+impl Largest {
+    #[inline(always)]
+    fn with(mut self, (column, weight): (u32, f32)) -> Self {
+        let mut word = u64::from(weight.to_bits()) << 32 | u64::from(column);
+        for kept in &mut self.0 {
+            (*kept, word) = (word.max(*kept), word.min(*kept));
+        }
+        self
+    }
+
+    #[inline(always)]
+    fn row(self, least_share: f32, count: usize) -> Row {
+        let weights: [f32; WIDTH] = lanes(|k| f32::from_bits((self.0[k] >> 32) as u32));
+        let is_kept = |k: usize| weights[k] > weights[0] * least_share;
+        Row {
+            columns: lanes(|k| select_unpredictable(is_kept(k), self.0[k] as u32, (count + k) as u32)),
+            weights: lanes(|k| select_unpredictable(is_kept(k), weights[k], 0.0)),
+        }
+    }
+}

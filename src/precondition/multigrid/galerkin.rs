@@ -1,0 +1,82 @@
+//! The coarse operator PᵀAP.
+
+use crate::runtime::simd::vectorized;
+use crate::sparse::{Accumulator, Csr, CsrRef, Entry};
+
+pub(super) type Block<const R: usize, const C: usize> = [[f64; C]; R];
+
+/// Columns past the last that rows of P may name as padding. Their sums are dropped.
+pub(super) const SPARE_COLUMNS: usize = 4;
+
+/// sum += xᵀy.
+#[inline(always)]
+pub(super) fn add_product<const B: usize, const M: usize, const N: usize>(
+    sum: &mut Block<M, N>,
+    x: &Block<B, M>,
+    y: &Block<B, N>,
+) {
+    for m in 0..M {
+        for b in 0..B {
+            for n in 0..N {
+                sum[m][n] += x[b][m] * y[b][n];
+            }
+        }
+    }
+}
+
+/// PᵀAP, given P's `columns` and each of its rows. A column of AP is formed and used at once, so
+/// AP, which is larger than A, is never stored.
+pub(super) fn galerkin<
+    const B: usize,
+    const K: usize,
+    Row: ExactSizeIterator<Item = (usize, Block<B, K>)>,
+>(
+    a: CsrRef<'_, Block<B, B>>,
+    columns: CsrRef<'_, Block<B, K>>,
+    p_row: impl Fn(usize) -> Row + Sync,
+) -> Csr<'static, Block<K, K>> {
+    let count = columns.rows();
+    let scratch = || (Accumulator::<Block<B, K>>::new(a.rows()), Accumulator::new(count + SPARE_COLUMNS));
+    Csr::from_rows((count, count), a.entries() * B * K * 8, scratch, |(ap, row), c, sink| {
+        vectorized(
+            #[inline(always)]
+            || {
+                for (i, p_ic) in columns.row(c) {
+                    ap.add(
+                        a.row(i),
+                        #[inline(always)]
+                        |sum, a_ij| add_product(sum, &a_ij, &p_ic),
+                    );
+                }
+                ap.drain(
+                    #[inline(always)]
+                    |j, ap_jc| {
+                        row.add(
+                            p_row(j),
+                            #[inline(always)]
+                            |sum, p_jd| add_product(sum, &ap_jc, &p_jd),
+                        )
+                    },
+                );
+                row.drain(|d, sum| sink.push_if(d < count, d, sum));
+            },
+        );
+    })
+}
+
+/// PᵀAP, where row `i` of P has a one in column `aggregate[i]` unless that is `NONE`.
+pub(super) fn summed(a: CsrRef<'_>, members: CsrRef<'_, impl Entry>, aggregate: &[u32]) -> Csr<'static> {
+    let count = members.rows();
+    Csr::from_rows(
+        (count, count),
+        2 * a.entries(),
+        || Accumulator::<f64>::new(count + 1),
+        |row, c, sink| {
+            for &i in members.columns_of(c) {
+                let terms = a.row(i as usize).map(|(j, value)| ((aggregate[j] as usize).min(count), value));
+                row.add(terms, |sum, value| *sum += value);
+            }
+            row.drain(|d, sum| sink.push_if(d < count, d, sum));
+        },
+    )
+}

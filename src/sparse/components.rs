@@ -1,0 +1,100 @@
+//! Connected components on which the constant vector is null.
+
+use std::ops::Range;
+
+use super::csr::{CsrRef, NONE};
+use crate::runtime::{Buffer, threads};
+
+/// The components whose rows all have zero `excess`, as runs of consecutive rows, each with the
+/// number of its component. Components are numbered from zero in order of first row.
+pub(crate) fn floating_components(a: CsrRef<'_>, excess: &[f64]) -> Vec<(Range<u32>, u32)> {
+    if !excess.contains(&0.0) {
+        return Vec::new();
+    }
+    // Set 0 is the ground, which holds every row with an excess; row i is element i + 1. Joining each
+    // row to its first neighbour settles most matrices without reading the other entries.
+    let mut sets = Sets(Buffer::scratch(a.rows() + 1));
+    let first = a.map_rows(|i| match a.row(i).find(|entry| entry.1 != 0.0) {
+        _ if excess[i] != 0.0 => 0,
+        Some((j, _)) => i.min(j) as u32 + 1,
+        None => i as u32 + 1,
+    });
+    sets.0[0] = 0;
+    sets.0[1..].copy_from_slice(&first);
+    sets.flatten();
+    if sets.0[1..].iter().any(|&set| set != sets.0[1]) {
+        for (p, q) in threads::map(a.chunks(), |rows| crossings(a, rows, &sets.0[1..])).into_iter().flatten()
+        {
+            sets.join(p, q);
+        }
+        sets.flatten();
+    }
+
+    let (mut runs, mut start, mut count) = (Vec::new(), 0, 0);
+    let mut number = first;
+    for run in sets.0[1..].chunk_by(|p, q| p == q) {
+        let (rows, leader) = (start..start + run.len() as u32, run[0].wrapping_sub(1));
+        start = rows.end;
+        if leader == rows.start {
+            number[leader as usize] = count;
+            count += 1;
+        }
+        if leader != NONE {
+            runs.push((rows, number[leader as usize]));
+        }
+    }
+    runs
+}
+
+/// The row of greatest `weight` in each component, which is the best one to tie down.
+pub(crate) fn anchors(runs: &[(Range<u32>, u32)], weight: &[f64]) -> Vec<u32> {
+    let mut anchors = Vec::new();
+    for (rows, component) in runs {
+        anchors.resize(anchors.len().max(*component as usize + 1), rows.start);
+        let anchor = &mut anchors[*component as usize];
+        *anchor = rows
+            .clone()
+            .fold(*anchor, |best, i| if weight[i as usize] > weight[best as usize] { i } else { best });
+    }
+    anchors
+}
+
+/// The pairs of different sets that entries of `rows` connect, with many repeats left out.
+fn crossings(a: CsrRef<'_>, rows: Range<usize>, set: &[u32]) -> Vec<(u32, u32)> {
+    let mut pairs = Vec::new();
+    for i in rows {
+        for (j, value) in a.row(i).take_while(|entry| entry.0 < i) {
+            if set[j] != set[i] && value != 0.0 && pairs.last() != Some(&(set[i], set[j])) {
+                pairs.push((set[i], set[j]));
+            }
+        }
+    }
+    pairs
+}
+
+/// Disjoint sets, in which no element's parent comes after it.
+struct Sets(Buffer<u32>);
+
+impl Sets {
+    fn leader(&mut self, mut element: u32) -> u32 {
+        while self.0[element as usize] != element {
+            let grandparent = self.0[self.0[element as usize] as usize];
+            self.0[element as usize] = grandparent;
+            element = grandparent;
+        }
+        element
+    }
+
+    fn join(&mut self, p: u32, q: u32) {
+        let (p, q) = (self.leader(p), self.leader(q));
+        self.0[p.max(q) as usize] = p.min(q);
+    }
+
+    /// Points every element straight at its leader.
+    fn flatten(&mut self) {
+        let parent = &mut *self.0;
+        for element in 0..parent.len() {
+            parent[element] = parent[parent[element] as usize];
+        }
+    }
+}

@@ -1,0 +1,352 @@
+//! A sparse matrix as the caller holds it, and the checks that turn it into [`Csr`].
+
+use std::ops::Range;
+
+use super::assemble::Entries;
+use super::csr::{Csr, CsrRef, Held};
+use crate::error::{Error, Result, require};
+use crate::runtime::Buffer;
+use crate::runtime::threads::{self, chunk_len};
+
+/// The most rows or columns that a matrix may have.
+pub const MAX_DIMENSION: usize = i32::MAX as usize;
+/// The most entries that a matrix may have, counting both triangles.
+pub const MAX_ENTRIES: usize = u32::MAX as usize;
+
+/// An integer type that can index a [`Matrix`]: `i32`, `u32`, `i64`, `u64`, `isize` or `usize`.
+pub trait Index: bytemuck::Pod + sealed::Sealed {}
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+macro_rules! index {
+    ($($type:ty),+) => {$(
+        impl sealed::Sealed for $type {}
+        impl Index for $type {}
+    )+};
+}
+index!(i32, u32, i64, u64, isize, usize);
+
+/// Indices by width alone. A negative one reads as a huge one, and is refused as such.
+#[derive(Clone, Copy, Debug)]
+enum Indices<'a> {
+    Narrow(&'a [u32]),
+    Wide(&'a [u64]),
+}
+
+impl<'a> Indices<'a> {
+    fn new<I: Index>(indices: &'a [I]) -> Self {
+        match size_of::<I>() {
+            4 => Self::Narrow(bytemuck::cast_slice(indices)),
+            _ => Self::Wide(bytemuck::cast_slice(indices)),
+        }
+    }
+
+    fn len(self) -> usize {
+        match self {
+            Self::Narrow(indices) => indices.len(),
+            Self::Wide(indices) => indices.len(),
+        }
+    }
+
+    /// Index `k` as the caller is likely to have written it.
+    fn shown(self, k: usize) -> i64 {
+        match self {
+            Self::Narrow(indices) => indices[k].cast_signed().into(),
+            Self::Wide(indices) => indices[k].cast_signed(),
+        }
+    }
+
+    /// The first `len` indices counted from zero, or the place of the first that exceeds `largest`.
+    fn checked(self, len: usize, base: u32, largest: Option<u32>) -> Result<Held<'a, u32>, usize> {
+        let narrow = |&i: &u64| u32::try_from(i.wrapping_sub(base.into())).unwrap_or(u32::MAX);
+        let indices = match self {
+            Self::Narrow(indices) if base == 0 => Held::Borrowed(&indices[..len]),
+            Self::Narrow(indices) => Held::Owned(Buffer::map_of(&indices[..len], |i| i.wrapping_sub(base))),
+            Self::Wide(indices) => Held::Owned(Buffer::map_of(&indices[..len], narrow)),
+        };
+        let Some(largest) = largest else { return if len == 0 { Ok(indices) } else { Err(0) } };
+        let any_beyond = |chunk: &[u32]| chunk.iter().fold(false, |any, &i| any | (i > largest));
+        if threads::fold(indices.chunks(chunk_len(len, len)), false, any_beyond, |a, b| a || b) {
+            return Err(indices.iter().position(|&i| i > largest).unwrap_or_default());
+        }
+        Ok(indices)
+    }
+}
+
+/// Which entries of a symmetric matrix are given.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Stored {
+    /// All of them.
+    #[default]
+    Full,
+    /// The diagonal and the entries below it. An entry above it is an error.
+    Lower,
+    /// The diagonal and the entries above it. An entry below it is an error.
+    Upper,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Format {
+    Csr,
+    Csc,
+    Triplets,
+}
+
+/// A view of the caller's sparse matrix. The arrays are checked when it is used, and never changed.
+///
+/// Entries may come in any order, and repeated ones are summed. References to `sprs` and `faer`
+/// matrices convert with `into`.
+///
+/// ```
+/// use conjugo::{Matrix, Stored};
+///
+/// // [ 2 -1]
+/// // [-1  2], twice.
+/// let csr = Matrix::csr((2, 2), &[0, 2, 4], &[0, 1, 0, 1], &[2.0, -1.0, -1.0, 2.0]);
+/// let fortran = Matrix::triplets((2, 2), &[1, 2, 2], &[1, 1, 2], &[2.0, -1.0, 2.0])
+///     .one_based()
+///     .stored(Stored::Lower);
+/// assert_eq!(csr.shape(), fortran.shape());
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Matrix<'a> {
+    shape: (usize, usize),
+    format: Format,
+    /// The starts of the rows or columns, or the triplets' rows.
+    outer: Indices<'a>,
+    inner: Indices<'a>,
+    /// For faer's uncompressed form: how much of each row or column is in use.
+    used: Option<Indices<'a>>,
+    values: &'a [f64],
+    base: u32,
+    stored: Stored,
+}
+
+impl<'a> Matrix<'a> {
+    /// Compressed sparse rows: row `i` is `row_start[i]..row_start[i + 1]` of `column` and `value`.
+    pub fn csr<P: Index, I: Index>(
+        shape: (usize, usize),
+        row_start: &'a [P],
+        column: &'a [I],
+        value: &'a [f64],
+    ) -> Self {
+        let (outer, inner) = (Indices::new(row_start), Indices::new(column));
+        Self {
+            shape,
+            format: Format::Csr,
+            outer,
+            inner,
+            used: None,
+            values: value,
+            base: 0,
+            stored: Stored::Full,
+        }
+    }
+
+    /// Compressed sparse columns.
+    pub fn csc<P: Index, I: Index>(
+        shape: (usize, usize),
+        column_start: &'a [P],
+        row: &'a [I],
+        value: &'a [f64],
+    ) -> Self {
+        Self { format: Format::Csc, ..Self::csr(shape, column_start, row, value) }
+    }
+
+    /// One row, column and value for each entry.
+    pub fn triplets<I: Index>(
+        shape: (usize, usize),
+        row: &'a [I],
+        column: &'a [I],
+        value: &'a [f64],
+    ) -> Self {
+        Self { format: Format::Triplets, ..Self::csr(shape, row, column, value) }
+    }
+
+    /// Counts indices and starts from one, as Fortran does. Messages then do too.
+    pub fn one_based(self) -> Self {
+        Self { base: 1, ..self }
+    }
+
+    /// Says which entries of a symmetric matrix are given.
+    pub fn stored(self, stored: Stored) -> Self {
+        Self { stored, ..self }
+    }
+
+    /// Rows and columns.
+    pub fn shape(&self) -> (usize, usize) {
+        self.shape
+    }
+
+    pub(super) fn with_used<I: Index>(self, used: Option<&'a [I]>) -> Self {
+        Self { used: used.map(Indices::new), ..self }
+    }
+
+    /// How messages name the entries of [`Self::to_square_csr`]'s result.
+    pub(crate) fn naming(&self) -> Naming {
+        Naming { base: self.base as usize, transposed: self.format == Format::Csc }
+    }
+
+    /// A square matrix with sorted rows and both triangles; its transpose, if given by columns.
+    /// Values are not looked at. Tidy 32-bit input is borrowed, not copied.
+    pub(crate) fn to_square_csr(self) -> Result<Csr<'a>> {
+        let (rows, columns) = self.shape;
+        require!(rows == columns, "the matrix must be square, but it is {rows} by {columns}");
+        let given = self.to_outer_csr()?;
+        if self.stored == Stored::Full {
+            return Ok(given);
+        }
+        let (a, naming) = (given.view(), self.naming());
+        let keeps_lower = (self.stored == Stored::Lower) != naming.transposed;
+        if let Some((i, j, _)) = a.find(|i, j, v| i != j && (j < i) != keeps_lower && v != 0.0) {
+            let (entry, triangle) = (naming.entry(i, j), format!("{:?}", self.stored).to_lowercase());
+            return Err(Error::Invalid(format!("entry {entry} is outside the {triangle} triangle")));
+        }
+        require!(2 * a.entries() <= MAX_ENTRIES, "a matrix may have at most {MAX_ENTRIES} entries");
+        Ok(Csr::from_entries(self.shape, 2 * a.entries(), &Mirrored(a)).tidied())
+    }
+
+    /// Any matrix, with sorted rows. Values are not looked at.
+    pub(crate) fn to_csr(self) -> Result<Csr<'a>> {
+        if self.stored != Stored::Full {
+            return self.to_square_csr();
+        }
+        let given = self.to_outer_csr()?;
+        Ok(if self.format == Format::Csc { given.view().transposed() } else { given })
+    }
+
+    /// The given entries in sorted rows; in sorted columns, if given by columns.
+    fn to_outer_csr(self) -> Result<Csr<'a>> {
+        let (rows, columns) = self.shape;
+        require!(
+            rows.max(columns) <= MAX_DIMENSION,
+            "a matrix may have at most {MAX_DIMENSION} rows and columns"
+        );
+        let (outer, inner) = match self.format {
+            Format::Csc => (("column", columns), ("row", rows)),
+            _ => (("row", rows), ("column", columns)),
+        };
+        if self.format == Format::Triplets {
+            let (i, j, v) = (self.outer.len(), self.inner.len(), self.values.len());
+            require!(i == v && j == v, "the triplets have {i} rows, {j} columns and {v} values");
+            require!(v <= MAX_ENTRIES, "a matrix may have at most {MAX_ENTRIES} entries");
+            let triplets = Triplets(
+                &self.indices(self.outer, v, outer)?,
+                &self.indices(self.inner, v, inner)?,
+                self.values,
+            );
+            return Ok(Csr::from_entries(self.shape, v, &triplets).tidied());
+        }
+        let start = self.starts(outer)?;
+        if let Some(used) = self.used {
+            return Ok(self.compacted(&start, used, inner.1).tidied());
+        }
+        let entries = start[outer.1] as usize;
+        let index = self.indices(self.inner, entries, inner)?;
+        Ok(Csr { columns: inner.1, start, index, value: Held::Borrowed(&self.values[..entries]) }.tidied())
+    }
+
+    fn indices(
+        &self,
+        indices: Indices<'a>,
+        len: usize,
+        (name, count): (&str, usize),
+    ) -> Result<Held<'a, u32>> {
+        indices.checked(len, self.base, (count as u32).checked_sub(1)).map_err(|k| {
+            let (entry, index, base) = (k + self.base as usize, indices.shown(k), self.base);
+            Error::Invalid(format!(
+                "entry {entry} has {name} {index}, but there are {count} {name}s, counted from {base}"
+            ))
+        })
+    }
+
+    fn starts(&self, (name, count): (&str, usize)) -> Result<Held<'a, u32>> {
+        let (given, base) = (self.outer.len(), self.base as usize);
+        require!(given == count + 1, "{count} {name}s need {} starts, but there are {given}", count + 1);
+        let room = self.inner.len().min(self.values.len());
+        let shown = |k: usize| format!("{name} start {} is {}", k + base, self.outer.shown(k));
+        let start = self.outer.checked(given, self.base, Some(room.min(MAX_ENTRIES - 1) as u32));
+        let start = start.map_err(|k| {
+            Error::Invalid(format!("{}, outside the {room} entries counted from {base}", shown(k)))
+        })?;
+        require!(start[0] == 0 || self.used.is_some(), "{}, but must be {base}", shown(0));
+        if !start.is_sorted() {
+            let k = start.windows(2).position(|pair| pair[0] > pair[1]).unwrap_or_default();
+            return Err(Error::Invalid(format!(
+                "{} and {}, but starts must not decrease",
+                shown(k),
+                shown(k + 1)
+            )));
+        }
+        Ok(start)
+    }
+
+    /// Drops the gaps of a faer matrix, whose indices faer has checked.
+    fn compacted(&self, start: &[u32], used: Indices<'_>, columns: usize) -> Csr<'static> {
+        Csr::from_rows((used.len(), columns), self.values.len(), <()>::default, |(), i, sink| {
+            for k in (start[i] as usize..).take(used.shown(i) as usize) {
+                sink.push(self.inner.shown(k) as usize, self.values[k]);
+            }
+        })
+    }
+}
+
+/// How the caller would name a row or an entry.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Naming {
+    pub base: usize,
+    transposed: bool,
+}
+
+impl Naming {
+    pub(crate) fn entry(self, i: usize, j: usize) -> String {
+        let (i, j) = if self.transposed { (j, i) } else { (i, j) };
+        format!("({}, {})", i + self.base, j + self.base)
+    }
+
+    /// Refuses a matrix that holds NaN or infinity.
+    pub(crate) fn require_finite(self, a: CsrRef<'_>) -> Result<()> {
+        match a.find(|_, _, v| !v.is_finite()) {
+            Some((i, j, v)) => {
+                Err(Error::Invalid(format!("entry {} of the matrix is {v}", self.entry(i, j))))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+struct Triplets<'a>(&'a [u32], &'a [u32], &'a [f64]);
+
+// SAFETY: the arrays are borrowed immutably.
+unsafe impl Entries<f64> for Triplets<'_> {
+    fn groups(&self) -> usize {
+        self.2.len()
+    }
+
+    #[inline(always)]
+    fn visit(&self, entries: Range<usize>, mut emit: impl FnMut(usize, usize, f64)) {
+        entries.for_each(|k| emit(self.0[k] as usize, self.1[k] as usize, self.2[k]));
+    }
+}
+
+/// Each entry of a triangle, and its mirror image.
+struct Mirrored<'a>(CsrRef<'a>);
+
+// SAFETY: the matrix is borrowed immutably.
+unsafe impl Entries<f64> for Mirrored<'_> {
+    fn groups(&self) -> usize {
+        self.0.rows()
+    }
+
+    #[inline(always)]
+    fn visit(&self, rows: Range<usize>, mut emit: impl FnMut(usize, usize, f64)) {
+        self.0.visit(rows, |i, j, v| {
+            emit(i, j, v);
+            if i != j {
+                emit(j, i, v);
+            }
+        });
+    }
+}

@@ -1,0 +1,26 @@
+//! Checked sparse matrices and their fast layout.
+
+mod accumulator;
+mod assemble;
+mod components;
+mod csr;
+mod interop;
+mod laplacian;
+mod layout;
+mod matrix;
+mod profile;
+mod sliced;
+mod survey;
+mod symmetry;
+
+pub(crate) use accumulator::Accumulator;
+pub(crate) use assemble::{Entries, RowSink};
+pub(crate) use components::{anchors, floating_components};
+pub(crate) use csr::{Csr, CsrRef, Entry, NONE};
+pub(crate) use laplacian::laplacian;
+pub(crate) use matrix::Naming;
+pub use matrix::{Index, MAX_DIMENSION, MAX_ENTRIES, Matrix, Stored};
+pub(crate) use profile::{Profile, sample};
+pub(crate) use sliced::Sliced;
+pub(crate) use survey::Survey;
+pub(crate) use symmetry::{require_symmetric, scrambled};

@@ -1,0 +1,198 @@
+//! The matrix that products use: values in a [`Layout`], and the kernel that walks them.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::csr::CsrRef;
+use super::layout::{Kind, Layout, WINDOW, Window, interleave, spans};
+use crate::runtime::simd::{self, LANES, Real, lanes, vectorized};
+use crate::runtime::{Buffer, threads};
+
+pub(crate) struct Sliced<T = f64> {
+    layout: Arc<Layout>,
+    values: Buffer<[T; LANES]>,
+}
+
+impl<T: Real> Sliced<T> {
+    /// `a` with row `i` multiplied by `row_scale(i)`. `twin`, if given, was made from the same pattern.
+    pub(crate) fn scaled(
+        a: CsrRef<'_>,
+        twin: Option<&Sliced>,
+        row_scale: impl Fn(usize) -> f64 + Sync,
+    ) -> Self {
+        let layout = twin.map_or_else(|| Arc::new(Layout::new(a)), |twin| twin.layout.clone());
+        let mut values = Buffer::scratch(layout.windows.last().map_or(0, |end| end.first_step));
+        let first = |window: &Window| window.first_step;
+        layout.fill(
+            &mut values,
+            first,
+            |slice| slice.steps as usize,
+            |first_row, _, slice, steps| {
+                let scales: [f64; LANES] =
+                    lanes(|l| row_scale((first_row + slice.rows[l] as usize).min(a.rows() - 1)));
+                let convert = |l: usize, value: f64| T::from_f64(value * scales[l]);
+                interleave(a.value, spans(a, first_row, slice), slice, steps, T::ZERO, convert);
+            },
+        );
+        Self { layout, values }
+    }
+
+    pub(crate) fn rows(&self) -> usize {
+        self.layout.rows
+    }
+
+    /// Entries that a product reads, padding included.
+    pub(crate) fn entries(&self) -> usize {
+        self.values.len() * LANES
+    }
+
+    /// Bytes that a product reads from the matrix.
+    pub(crate) fn bytes(&self) -> usize {
+        size_of_val(&*self.values) + size_of_val(&*self.layout.words) + size_of_val(&*self.layout.windows)
+    }
+
+    /// y ← A x.
+    pub(crate) fn apply<const K: usize>(&self, x: &[T], y: &mut [T]) {
+        self.product(x, y, |_, ax, y| {
+            y.copy_from_slice(ax);
+            [0.0; K]
+        });
+    }
+
+    /// Forms A x for `K` interleaved columns, a window at a time. `finish` gets each window's range
+    /// in `y`, its part of A x while that is in cache, and its part of `y`; its results are summed.
+    /// Mark it `#[inline(always)]`.
+    pub(crate) fn product<const K: usize, U: Send>(
+        &self,
+        x: &[T],
+        y: &mut [U],
+        finish: impl Fn(Range<usize>, &[T], &mut [U]) -> [f64; K] + Sync,
+    ) -> [f64; K] {
+        let layout = &*self.layout;
+        assert!(x.len() == layout.columns * K && y.len() == layout.rows * K);
+        threads::sum(layout.chunks().zip(y.chunks_mut(layout.chunk_len * WINDOW * K)), |(windows, y)| {
+            let (mut products, mut total) = ([[T::ZERO; K]; WINDOW], [0.0; K]);
+            vectorized(
+                #[inline(always)]
+                || {
+                    for (w, y) in windows.zip(y.chunks_mut(WINDOW * K)) {
+                        self.window_product(&layout.windows[w], x.as_chunks().0, &mut products);
+                        let range = w * WINDOW * K..w * WINDOW * K + y.len();
+                        simd::accumulate(&mut total, finish(range, &products.as_flattened()[..y.len()], y));
+                    }
+                },
+            );
+            total
+        })
+    }
+
+    /// Kept out of line, so that all the uses of [`Self::product`] share one copy.
+    #[inline(never)]
+    fn window_product<const K: usize>(&self, window: &Window, x: &[[T; K]], products: &mut [[T; K]; WINDOW]) {
+        assert_eq!(x.len(), self.layout.columns);
+        let (mut values, mut words) =
+            (&self.values[window.first_step..], &self.layout.words[window.first_word..]);
+        vectorized(
+            #[inline(always)]
+            || {
+                for slice in &window.slices {
+                    let values = values.split_off(..slice.steps as usize).unwrap_or_default();
+                    let words = words.split_off(..slice.words()).unwrap_or_default();
+                    // SAFETY: the layout names only columns of the matrix, and `x` has them all.
+                    let sums = unsafe {
+                        match slice.kind() {
+                            Kind::Run => run_sums(values, words, x),
+                            Kind::Near => lane_sums::<T, u16, K>(values, words, &x[window.least_column..]),
+                            Kind::Far => lane_sums::<T, u32, K>(values, words, x),
+                            Kind::Across => across_sums(values, words, x),
+                        }
+                    };
+                    for l in 0..LANES {
+                        products[slice.rows[l] as usize] = sums[l];
+                    }
+                }
+            },
+        );
+    }
+}
+
+type Sums<T, const K: usize> = [[T; K]; LANES];
+
+#[inline(always)]
+fn add_step<T: Real, const K: usize>(sums: &mut Sums<T, K>, values: &[T; LANES], x: Sums<T, K>) {
+    // Short rows keep the processor from looking far enough ahead by itself.
+    simd::prefetch(values.as_ptr().wrapping_byte_add(2048));
+    for l in 0..LANES {
+        for k in 0..K {
+            sums[l][k] += values[l] * x[l][k];
+        }
+    }
+}
+
+/// # Safety
+/// Each word, plus seven, must be an index of `x`.
+#[inline(always)]
+unsafe fn run_sums<T: Real, const K: usize>(
+    values: &[[T; LANES]],
+    words: &[u32],
+    x: &[[T; K]],
+) -> Sums<T, K> {
+    let mut sums = [[T::ZERO; K]; LANES];
+    for (values, &first) in values.iter().zip(words) {
+        // SAFETY: the caller's promise.
+        add_step(&mut sums, values, lanes(|l| unsafe { *x.get_unchecked(first as usize + l) }));
+    }
+    sums
+}
+
+/// # Safety
+/// The words, read as `I`s, must be indices of `x`.
+#[inline(always)]
+unsafe fn lane_sums<T: Real, I: bytemuck::Pod + Into<u32>, const K: usize>(
+    values: &[[T; LANES]],
+    words: &[u32],
+    x: &[[T; K]],
+) -> Sums<T, K> {
+    let mut sums = [[T::ZERO; K]; LANES];
+    for (values, columns) in values.iter().zip(bytemuck::cast_slice::<u32, I>(words).as_chunks::<LANES>().0) {
+        // SAFETY: the caller's promise.
+        add_step(&mut sums, values, lanes(|l| unsafe { *x.get_unchecked(columns[l].into() as usize) }));
+    }
+    sums
+}
+
+/// # Safety
+/// The words after the first eight must be indices of `x`.
+#[inline(always)]
+unsafe fn across_sums<T: Real, const K: usize>(
+    mut values: &[[T; LANES]],
+    words: &[u32],
+    x: &[[T; K]],
+) -> Sums<T, K> {
+    let (steps, mut words) = words.split_at(LANES);
+    let mut sums = [[T::ZERO; K]; LANES];
+    for (sum, &steps) in sums.iter_mut().zip(steps) {
+        let values = values.split_off(..steps as usize).unwrap_or_default();
+        let words = words.split_off(..steps as usize * LANES).unwrap_or_default();
+        // SAFETY: the caller's promise.
+        for part in unsafe { lane_sums::<T, u32, K>(values, words, x) } {
+            *sum = lanes(|k| sum[k] + part[k]);
+        }
+    }
+    sums
+}
+
+impl Sliced {
+    /// y ← A x, for square A. Returns xᵀy.
+    pub(crate) fn apply_dot<const K: usize>(&self, x: &[f64], y: &mut [f64]) -> [f64; K] {
+        self.product(
+            x,
+            y,
+            #[inline(always)]
+            |range, ax, y| {
+                y.copy_from_slice(ax);
+                simd::dot(&x[range], ax)
+            },
+        )
+    }
+}
