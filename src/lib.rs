@@ -41,6 +41,8 @@ mod linear;
 pub mod least_squares;
 pub mod minimize;
 
+mod capi;
+
 pub use error::{Error, Result};
 pub use linear::{Description, Problem, Solver, solve};
 pub use operator::Operator;

@@ -1,0 +1,524 @@
+/* conjugo: sparse symmetric solves, minimisation and least squares.
+ * Generated from src/capi by `CONJUGO_WRITE_HEADER=1 cargo check`; do not edit.
+ *
+ * Status     Zero is success. A positive status means that a run stopped short, and x holds the
+ *            best answer so far. A negative one is an error, which leaves x as it was.
+ *            conjugo_last_error() explains either. Nothing here prints or aborts.
+ * Structs    Start every struct from zero; a field left at zero takes its default. A report
+ *            begins with its own size, which the caller sets.
+ * Null       Options, monitors and reports may be NULL, and so may an array with no entries.
+ * Ownership  Arrays stay the caller's, are read only during the call, and are never changed
+ *            unless they are outputs. Each `_new` has a `_free`, which accepts NULL. A callback
+ *            and its user pointer must stay valid while the handle that holds them lives.
+ * Threads    Different handles may be used at once, and a handle may move between threads. A call
+ *            on a solver that is in use, from another thread or from one of its own callbacks,
+ *            returns CONJUGO_ERROR_BUSY. Options may be shared while nobody sets them.
+ * Callbacks  run on the calling thread, unless declared thread safe. They return zero to go on
+ *            and anything else to stop, and must not throw or longjmp.
+ */
+
+#ifndef CONJUGO_H
+#define CONJUGO_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/**
+ * How a call ended: zero for success, positive if a run stopped short, negative for an error.
+ */
+typedef enum conjugo_status {
+  /**
+   * The call succeeded. For a run, the stopping test holds on recomputed values.
+   */
+  CONJUGO_OK = 0,
+  /**
+   * The option max_iterations was reached.
+   */
+  CONJUGO_ITERATION_LIMIT = 1,
+  /**
+   * Rounding error keeps the result from reaching the tolerance.
+   */
+  CONJUGO_ACCURACY_LIMIT = 2,
+  /**
+   * The matrix is singular and the right-hand side is outside its range.
+   */
+  CONJUGO_INCONSISTENT = 3,
+  /**
+   * The matrix has a negative eigenvalue.
+   */
+  CONJUGO_MATRIX_NOT_POSITIVE_DEFINITE = 4,
+  /**
+   * The preconditioner is not positive definite.
+   */
+  CONJUGO_PRECONDITIONER_NOT_POSITIVE_DEFINITE = 5,
+  /**
+   * A callback gave NaN or infinity, or the answer overflows.
+   */
+  CONJUGO_NOT_FINITE = 6,
+  /**
+   * The caller asked to stop.
+   */
+  CONJUGO_STOPPED = 7,
+  /**
+   * The option max_evaluations was reached.
+   */
+  CONJUGO_EVALUATION_LIMIT = 8,
+  /**
+   * The option max_seconds was reached.
+   */
+  CONJUGO_TIME_LIMIT = 9,
+  /**
+   * The function or its derivative is NaN or infinite at the starting point.
+   */
+  CONJUGO_NOT_FINITE_AT_START = 10,
+  /**
+   * The function does not fall where its derivative says that it should.
+   */
+  CONJUGO_WRONG_DERIVATIVE = 11,
+  /**
+   * The function seems to fall without limit.
+   */
+  CONJUGO_UNBOUNDED = 12,
+  /**
+   * A fixed step made the iterates grow without limit.
+   */
+  CONJUGO_DIVERGED = 13,
+  /**
+   * The derivative vanishes, but the point is not known to be a minimum.
+   */
+  CONJUGO_STATIONARY = 14,
+  /**
+   * The input cannot be used.
+   */
+  CONJUGO_ERROR_INVALID = -1,
+  /**
+   * An allocation was refused, or a factorisation would not fit in memory.
+   */
+  CONJUGO_ERROR_OUT_OF_MEMORY = -2,
+  /**
+   * An operator or a preconditioner returned other than zero.
+   */
+  CONJUGO_ERROR_CALLBACK = -3,
+  /**
+   * The handle is in use by another call.
+   */
+  CONJUGO_ERROR_BUSY = -4,
+  /**
+   * A fault in the library. The handle, if any, can only be freed.
+   */
+  CONJUGO_ERROR_INTERNAL = -5,
+} conjugo_status;
+
+/**
+ * How a matrix's entries are laid out.
+ */
+typedef enum conjugo_format {
+  /**
+   * Compressed rows: `outer` has rows + 1 starts, and `inner` has columns.
+   */
+  CONJUGO_CSR = 0,
+  /**
+   * Compressed columns: `outer` has columns + 1 starts, and `inner` has rows.
+   */
+  CONJUGO_CSC = 1,
+  /**
+   * `outer` has each entry's row, and `inner` its column. Both have the same type.
+   */
+  CONJUGO_TRIPLETS = 2,
+} conjugo_format;
+
+/**
+ * The type of an array of indices, signed or not.
+ */
+typedef enum conjugo_index {
+  CONJUGO_INT32 = 0,
+  CONJUGO_INT64 = 1,
+} conjugo_index;
+
+/**
+ * Which entries of a symmetric matrix are given. An entry outside a declared triangle is an error.
+ */
+typedef enum conjugo_stored {
+  CONJUGO_FULL = 0,
+  CONJUGO_LOWER = 1,
+  CONJUGO_UPPER = 2,
+} conjugo_stored;
+
+/**
+ * Settings for a run. The manual lists their names; NULL stands for the defaults.
+ */
+typedef struct conjugo_options conjugo_options;
+
+/**
+ * A system that has been set up, for any number of solves.
+ */
+typedef struct conjugo_solver conjugo_solver;
+
+/**
+ * The state of a run after one iteration. Valid only during the monitor's call.
+ */
+typedef struct conjugo_progress {
+  /**
+   * Iterations finished so far.
+   */
+  size_t iteration;
+  /**
+   * The relative residual that CG tracks; for an optimiser, the largest entry of the gradient.
+   */
+  double residual;
+  /**
+   * An optimiser's objective or cost; NaN in a linear solve.
+   */
+  double value;
+  /**
+   * The length of the iterate.
+   */
+  size_t unknowns;
+  /**
+   * For conjugo_progress_x.
+   */
+  const void *internal;
+} conjugo_progress;
+
+/**
+ * How a linear solve went. It is written unless the call's status is negative.
+ */
+typedef struct conjugo_report {
+  /**
+   * Set this to sizeof(conjugo_report) before the call; in an array, in the first element.
+   */
+  size_t size;
+  enum conjugo_status status;
+  size_t iterations;
+  /**
+   * |b - A x| / |b|, recomputed from the returned x.
+   */
+  double residual;
+  /**
+   * A lower estimate of the preconditioned operator's condition number; NaN if no step was taken.
+   */
+  double condition_estimate;
+  double setup_seconds;
+  double solve_seconds;
+  /**
+   * The relative residual that CG tracked: at the start, then after each step. The library owns
+   * it, until this thread's next linear solve.
+   */
+  const double *history;
+  size_t history_length;
+  /**
+   * The preconditioner in use at the end; "user" for the caller's own.
+   */
+  char preconditioner[16];
+  /**
+   * Why it was in use.
+   */
+  char reason[160];
+  /**
+   * The outcome, in one line.
+   */
+  char message[320];
+} conjugo_report;
+
+/**
+ * A view of a sparse matrix. Entries may come in any order, and repeated ones are summed.
+ * The defaults are compressed rows, 32-bit indices counted from zero, and both triangles.
+ */
+typedef struct conjugo_matrix {
+  size_t rows;
+  size_t columns;
+  /**
+   * The length of `inner` and of `value`.
+   */
+  size_t entries;
+  const void *outer;
+  const void *inner;
+  const double *value;
+  /**
+   * A conjugo_format.
+   */
+  int32_t format;
+  /**
+   * A conjugo_index.
+   */
+  int32_t outer_type;
+  /**
+   * A conjugo_index.
+   */
+  int32_t inner_type;
+  /**
+   * What indices and starts count from: 0 or 1.
+   */
+  int32_t base;
+  /**
+   * A conjugo_stored.
+   */
+  int32_t stored;
+} conjugo_matrix;
+
+/**
+ * Writes the image of `x` into `y`. Both have `n` entries, and they do not overlap.
+ */
+typedef int32_t (*conjugo_apply_fn)(void *user, size_t n, const double *x, double *y);
+
+/**
+ * A linear map with no matrix. It is absent if `apply` is NULL.
+ */
+typedef struct conjugo_operator {
+  conjugo_apply_fn apply;
+  /**
+   * Passed to `apply`.
+   */
+  void *user;
+} conjugo_operator;
+
+/**
+ * The left-hand side of A x = b. Give either `matrix` or `matrix_free`; the rest is optional.
+ * Several vectors go one after another in one array.
+ */
+typedef struct conjugo_problem {
+  /**
+   * A symmetric positive (semi)definite matrix, or a graph's weights.
+   */
+  struct conjugo_matrix matrix;
+  /**
+   * If not zero, A is the Laplacian of the weights in `matrix`. Self-loops have no effect, an edge
+   * given one way counts both ways, and the larger weight counts where the two ways differ.
+   */
+  int32_t laplacian;
+  /**
+   * A as an operator on `unknowns` unknowns.
+   */
+  struct conjugo_operator matrix_free;
+  size_t unknowns;
+  /**
+   * The operator's diagonal, which allows Jacobi and the row-scaled convergence test.
+   */
+  const double *diagonal;
+  /**
+   * The caller's own preconditioner, which applies an approximate inverse of A.
+   */
+  struct conjugo_operator preconditioner;
+  /**
+   * How many unknowns are held at given values. Their equations are left out.
+   */
+  size_t fixed_count;
+  /**
+   * Counted from `matrix.base`.
+   */
+  const int64_t *fixed_unknowns;
+  const double *fixed_values;
+  /**
+   * How many vectors `null_space` has. A Laplacian's are found without help.
+   */
+  size_t null_count;
+  const double *null_space;
+  /**
+   * How many vectors of low energy, such as rigid-body modes, `near_null_space` has.
+   */
+  size_t near_null_count;
+  const double *near_null_space;
+  /**
+   * How many nodes of an elastic body `coordinates` places, node by node, in `dimension` (2 or 3).
+   */
+  size_t nodes;
+  size_t dimension;
+  const double *coordinates;
+} conjugo_problem;
+
+/**
+ * Sees a run's progress. Anything but zero ends the run with CONJUGO_STOPPED.
+ */
+typedef int32_t (*conjugo_observe_fn)(void *user, const struct conjugo_progress *progress);
+
+/**
+ * Watches a run, and may stop it.
+ */
+typedef struct conjugo_monitor {
+  conjugo_observe_fn observe;
+  /**
+   * Passed to `observe`.
+   */
+  void *user;
+  /**
+   * The least time before and between calls. Zero shows every iteration.
+   */
+  double interval_seconds;
+} conjugo_monitor;
+
+/**
+ * What set-up found out about a system.
+ */
+typedef struct conjugo_description {
+  /**
+   * Set this to sizeof(conjugo_description) before the call.
+   */
+  size_t size;
+  /**
+   * Unknowns, fixed ones included.
+   */
+  size_t unknowns;
+  /**
+   * Entries in both triangles, repeats summed; zero for an operator.
+   */
+  size_t entries;
+  /**
+   * Bytes of the matrix that one product reads; zero for an operator.
+   */
+  size_t product_bytes;
+  /**
+   * The dimension of the known null space.
+   */
+  size_t null_dimension;
+  /**
+   * For a Laplacian, the edges that were given both ways with different weights.
+   */
+  size_t unequal_edges;
+  /**
+   * The preconditioner now in use; "user" for the caller's own.
+   */
+  char preconditioner[16];
+  /**
+   * Why it is in use.
+   */
+  char reason[160];
+} conjugo_description;
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+/**
+ * Copies the current iterate into `x`, which has `progress->unknowns` entries.
+ */
+enum conjugo_status conjugo_progress_x(const struct conjugo_progress *progress, double *x);
+
+/**
+ * Explains this thread's latest status other than zero, in UTF-8. Valid until the next such status.
+ */
+const char *conjugo_last_error(void);
+
+/**
+ * The library's version, such as "0.1.0".
+ */
+const char *conjugo_version(void);
+
+/**
+ * New options, each at its default.
+ */
+struct conjugo_options *conjugo_options_new(void);
+
+/**
+ * Frees options. A solver that was set up with them keeps its own copy.
+ */
+void conjugo_options_free(struct conjugo_options *options);
+
+/**
+ * Sets an option from text, such as "preconditioner" to "jacobi" or "rtol" to "1e-10".
+ */
+enum conjugo_status conjugo_options_set(struct conjugo_options *options,
+                                        const char *name,
+                                        const char *value);
+
+/**
+ * Sets an option that is a number, a count or a flag (0 or 1).
+ */
+enum conjugo_status conjugo_options_set_number(struct conjugo_options *options,
+                                               const char *name,
+                                               double value);
+
+/**
+ * A short, stable name for a status, such as "iteration limit". It is never freed.
+ */
+const char *conjugo_status_name(int32_t status);
+
+/**
+ * Solves A x = b for an n by n matrix in compressed rows, with both triangles, counted from zero.
+ * `x` is read only if the option warm_start is set.
+ */
+enum conjugo_status conjugo_solve_csr_i32(int32_t n,
+                                          const int32_t *row_start,
+                                          const int32_t *column,
+                                          const double *value,
+                                          const double *b,
+                                          double *x,
+                                          const struct conjugo_options *options,
+                                          struct conjugo_report *report);
+
+/**
+ * Solves A x = b once, for `count` right-hand sides stored one after another, with a report for each.
+ * The status is that of the first to fall short. `x` may be `b`, and is read only if the option
+ * warm_start is set. The monitor is called only if `count` is 1.
+ */
+enum conjugo_status conjugo_solve(const struct conjugo_problem *problem,
+                                  size_t count,
+                                  const double *b,
+                                  double *x,
+                                  const struct conjugo_options *options,
+                                  const struct conjugo_monitor *monitor,
+                                  struct conjugo_report *reports);
+
+/**
+ * Checks a problem and builds its preconditioner. The solver keeps its own copy of the arrays and
+ * the options. After an error `*solver` is NULL.
+ */
+enum conjugo_status conjugo_solver_new(const struct conjugo_problem *problem,
+                                       const struct conjugo_options *options,
+                                       struct conjugo_solver **solver);
+
+/**
+ * Frees a solver, unless it is busy.
+ */
+enum conjugo_status conjugo_solver_free(struct conjugo_solver *solver);
+
+/**
+ * Solves as conjugo_solve does, reusing the set-up. NULL options stand for those of the set-up;
+ * others replace them for this call, except for preconditioner and block_size.
+ */
+enum conjugo_status conjugo_solver_solve(struct conjugo_solver *solver,
+                                         size_t count,
+                                         const double *b,
+                                         double *x,
+                                         const struct conjugo_options *options,
+                                         const struct conjugo_monitor *monitor,
+                                         struct conjugo_report *reports);
+
+/**
+ * Takes a new matrix of the same size; new weights, for a Laplacian. With the same pattern the
+ * analysis is reused. After an error the solver still holds the old matrix.
+ */
+enum conjugo_status conjugo_solver_update(struct conjugo_solver *solver,
+                                          const struct conjugo_matrix *matrix);
+
+/**
+ * Gives the fixed unknowns new values, in their original order. The set-up is kept.
+ */
+enum conjugo_status conjugo_solver_set_fixed_values(struct conjugo_solver *solver,
+                                                    const double *values);
+
+/**
+ * Writes A x into `y`.
+ */
+enum conjugo_status conjugo_solver_multiply(struct conjugo_solver *solver,
+                                            const double *x,
+                                            double *y);
+
+/**
+ * Applies the preconditioner alone to `r`, for use in another Krylov method. From the first call
+ * until the next update, a built-in one is a fixed symmetric operator.
+ */
+enum conjugo_status conjugo_solver_precondition(struct conjugo_solver *solver,
+                                                const double *r,
+                                                double *z);
+
+/**
+ * Tells what set-up found out.
+ */
+enum conjugo_status conjugo_solver_describe(struct conjugo_solver *solver,
+                                            struct conjugo_description *description);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* CONJUGO_H */

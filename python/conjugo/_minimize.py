@@ -1,0 +1,3 @@
+"""Minimisation."""
+
+__all__: list[str] = []
