@@ -7,7 +7,9 @@ use crate::operator::Operator;
 use crate::space::Space;
 
 /// A step this many times longer than an earlier one follows a direction that is null to rounding.
-const FLAT_RATIO: f64 = 1e14;
+const FLAT: f64 = 1e14;
+/// With negative curvature there is no step to lose, so less evidence will do.
+const FLAT_IF_NEGATIVE: f64 = 1e9;
 
 /// The scalars of one column's latest step.
 #[derive(Clone, Copy, Debug, Default)]
@@ -144,7 +146,7 @@ impl Column {
             return self.stop(Ending::NotFinite);
         }
         let alpha = self.latest.rho / curvature;
-        if alpha.abs() >= FLAT_RATIO * self.shortest_step {
+        if alpha.abs() >= self.shortest_step * if curvature < 0.0 { FLAT_IF_NEGATIVE } else { FLAT } {
             return self.stop(Ending::NoCurvature);
         }
         if curvature < 0.0 {

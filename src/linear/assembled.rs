@@ -1,16 +1,24 @@
 //! A checked matrix, in the forms that set-up and iteration need.
 
+use std::sync::Arc;
+
 use super::fixed::Fixed;
 use crate::error::{Result, require};
 use crate::runtime::Buffer;
 use crate::runtime::simd::normalizer;
 use crate::space::Host;
-use crate::sparse::{Csr, Matrix, Naming, Sliced, Survey, laplacian, require_symmetric};
+use crate::sparse::{Csr, FastMatrix, Layout, Matrix, Naming, Profile, Survey, laplacian, require_symmetric};
+
+/// A matrix with fewer entries stays in cache, so single precision would gain little.
+const ROUND_FROM: usize = 150_000;
 
 pub(super) struct Assembled<'a> {
     /// The caller's matrix times `scale`, with the fixed unknowns uncoupled.
     pub csr: Csr<'a>,
-    pub sliced: Sliced,
+    pub fast: FastMatrix,
+    /// Whether `fast` has rounded the values, so that CG on it can gain only a few digits at a time.
+    pub is_rounded: bool,
+    pub profile: Profile,
     pub survey: Survey,
     /// The entries that uncoupling took out, also times `scale`.
     pub coupling: Option<Csr<'static>>,
@@ -54,13 +62,23 @@ impl<'a> Assembled<'a> {
         }
 
         let twin = previous.filter(|previous| previous.csr.view().has_pattern_of(csr.view()));
-        let sliced = Sliced::scaled(csr.view(), twin.map(|twin| &twin.sliced), |_| 1.0);
+        let layout =
+            twin.map_or_else(|| Arc::new(Layout::new(csr.view())), |twin| twin.fast.layout().clone());
+        let (profile, is_large) = (Profile::new(csr.view(), &survey), csr.view().entries() >= ROUND_FROM);
+        let is_exact = is_large && FastMatrix::is_exact_in_single(csr.view().value);
+        let is_rounded = is_large
+            && !is_exact
+            && profile.looks_well_conditioned()
+            && previous.is_none_or(|a| a.is_rounded);
+        let fast = FastMatrix::new(csr.view(), layout, is_exact || is_rounded);
         if !is_laplacian {
-            require_symmetric(csr.view(), &sliced, &survey.diagonal, naming, scale)?;
+            require_symmetric(csr.view(), &fast, &survey.diagonal, naming, scale)?;
         }
         Ok(Self {
             csr,
-            sliced,
+            fast,
+            is_rounded,
+            profile,
             survey,
             coupling,
             scale,
@@ -73,6 +91,22 @@ impl<'a> Assembled<'a> {
 
     pub(super) fn into_owned(self) -> Assembled<'static> {
         Assembled { csr: self.csr.into_owned(), ..self }
+    }
+
+    /// y ← A x, with the values as given.
+    pub(super) fn multiply<const K: usize>(&self, x: &[f64], y: &mut [f64]) {
+        if self.is_rounded {
+            self.csr.view().multiply::<K>(x, y);
+        } else {
+            self.fast.apply_dot::<K>(x, y);
+        }
+    }
+
+    pub(super) fn stop_rounding(&mut self) {
+        if self.is_rounded {
+            self.fast = FastMatrix::new(self.csr.view(), self.fast.layout().clone(), false);
+            self.is_rounded = false;
+        }
     }
 
     /// Proof from the diagonal alone that the matrix is not positive semidefinite.

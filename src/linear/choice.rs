@@ -16,7 +16,6 @@ use crate::precondition::{
     Cholesky, Finest, Grounding, Identity, IncompleteCholesky, Modes, Multigrid, Ordering, Symbolic,
 };
 use crate::runtime::{self, available_bytes};
-use crate::sparse::Profile;
 
 /// A preconditioner that takes work to build.
 #[derive(Clone, Copy, PartialEq)]
@@ -121,7 +120,7 @@ impl<'a> Choice<'a> {
         if system.flaw.is_some() {
             return Ok(());
         }
-        let (csr, profile) = (a.csr.view(), Profile::new(a.csr.view(), &a.survey));
+        let (csr, profile) = (a.csr.view(), a.profile);
         self.costs = Some(Costs { rows: csr.rows() as f64, entries: csr.entries() as f64, profile });
         if let Some(recipe) = recipe {
             if recipe == Recipe::Cholesky && !self.cholesky_fits(a) {
@@ -157,10 +156,13 @@ impl<'a> Choice<'a> {
         self.method = match recipe {
             Recipe::Incomplete => Method::Incomplete(Box::new(IncompleteCholesky::new(csr, diagonal))),
             Recipe::Multigrid { careful } => {
-                let profile =
-                    &self.costs.as_ref().map_or_else(|| Profile::new(csr, &a.survey), |costs| costs.profile);
-                let finest =
-                    Finest { a: csr, sliced: &a.sliced, survey: &a.survey, profile, modes: &self.modes };
+                let finest = Finest {
+                    a: csr,
+                    fast: &a.fast,
+                    survey: &a.survey,
+                    profile: &a.profile,
+                    modes: &self.modes,
+                };
                 Method::Multigrid(Box::new(Multigrid::new(finest, careful)))
             }
             Recipe::Cholesky => {
@@ -223,7 +225,8 @@ impl<'a> Choice<'a> {
     }
 
     pub(super) fn patience(&self) -> Option<Patience> {
-        self.alternative().map(|(_, cost)| Patience { steps: self.price(cost) / self.step_cost() })
+        let is_steady = self.recipe.is_some() || self.costs.as_ref()?.profile.looks_well_conditioned();
+        self.alternative().map(|(_, cost)| Patience { steps: self.price(cost) / self.step_cost(), is_steady })
     }
 
     /// Changes the method if that should cost less than `steps` more steps, and says whether it did.

@@ -16,6 +16,10 @@ use crate::space::{Host, Space};
 
 /// A pass ends once it has cut the residual by this much. Beyond that the recurrence is fiction.
 const DEEPEST_PASS: f64 = 1e-15;
+/// The same, on a matrix that is rounded to single precision.
+const DEEPEST_ROUNDED_PASS: f64 = 1e-6;
+/// A pass that needs more steps than this shows a matrix too ill conditioned to be rounded.
+const LONGEST_ROUNDED_PASS: usize = 150;
 
 /// The vectors of a solve with `K` columns, kept for the next.
 pub(super) struct Work<const K: usize> {
@@ -54,6 +58,8 @@ impl<const K: usize> Run<'_, '_, '_, K> {
             let before = columns.each_ref().map(|column| column.checked);
             let (endings, interruption) = self.pass(&mut columns)?;
             self.check(&mut columns)?;
+            let endings =
+                if self.blames_rounding(&columns, endings) { [Ending::Satisfied; K] } else { endings };
             let trouble: [Option<Status>; K] = from_fn(|k| trouble(&mut columns[k], before[k], endings[k]));
 
             let is_open =
@@ -80,6 +86,18 @@ impl<const K: usize> Run<'_, '_, '_, K> {
         }
         self.store(&mut columns, x);
         Ok(columns)
+    }
+
+    /// Gives up the rounded matrix if the last pass on it did not get where it aimed.
+    fn blames_rounding(&mut self, columns: &[Column; K], endings: [Ending; K]) -> bool {
+        let arrived =
+            |k: usize| endings[k] == Ending::Satisfied && columns[k].aim.miss(columns[k].checked) <= 10.0;
+        let is_blamed =
+            self.system.is_rounded() && !(0..K).all(|k| columns[k].status.is_some() || arrived(k));
+        if is_blamed {
+            self.system.stop_rounding();
+        }
+        is_blamed
     }
 
     fn max_iterations(&self) -> usize {
@@ -163,13 +181,22 @@ impl<const K: usize> Run<'_, '_, '_, K> {
     }
 
     fn pass(&mut self, columns: &mut [Column; K]) -> Result<([Ending; K], Option<Interruption>)> {
+        if self.choice.method.work() > 0 || self.choice.method.kind().is_none() {
+            // A strong preconditioner would make each restart dear.
+            self.system.stop_rounding();
+        }
+        let (depth, max_steps) = if self.system.is_rounded() {
+            (DEEPEST_ROUNDED_PASS, LONGEST_ROUNDED_PASS)
+        } else {
+            (DEEPEST_PASS, usize::MAX)
+        };
         for column in columns.iter_mut() {
             // After a near miss, aim lower, so that the next check does not miss narrowly again.
             let margin =
                 if column.iterations > 0 && column.goal.miss(column.checked) < 10.0 { 0.3 } else { 1.0 };
             let Goal { relative: Norms { plain, scaled }, absolute } = column.goal;
-            let plain = (margin * plain).max(DEEPEST_PASS * column.checked.plain);
-            let scaled = (margin * scaled).max(DEEPEST_PASS * column.checked.scaled);
+            let plain = (margin * plain).max(depth * column.checked.plain);
+            let scaled = (margin * scaled).max(depth * column.checked.scaled);
             column.aim = Goal { relative: Norms { plain, scaled }, absolute: margin * absolute };
         }
         let starts = columns.each_ref().map(|column| column.iterations);
@@ -182,6 +209,7 @@ impl<const K: usize> Run<'_, '_, '_, K> {
             monitor: self.monitor.as_deref_mut(),
             patience: self.choice.patience(),
             steps: 0,
+            max_steps,
             interruption: None,
         };
         let Work { space, x, cg, .. } = &mut *self.work;
@@ -235,18 +263,26 @@ impl<const K: usize> Run<'_, '_, '_, K> {
         }
     }
 
-    /// Writes out x. One that does not fit the range of the numbers is no answer.
+    /// Writes out x, or zero if x is out of range or a breakdown has left it worse than that.
     fn store(&mut self, columns: &mut [Column; K], out: &mut [f64]) {
         let (x, largest) = (self.work.x.as_chunks::<K>().0, self.work.space.largest(&self.work.x));
         for (k, (out, column)) in out.chunks_mut(self.system.n.max(1)).zip(columns).enumerate() {
             let size = largest[k] * column.x_scale;
-            if size.is_finite() && (size >= 1e-300 || largest[k] == 0.0) && column.residual.is_finite() {
+            if !(size.is_finite() && (size >= 1e-300 || largest[k] == 0.0) && column.residual.is_finite()) {
+                (column.status, column.residual) = (Some(Status::NotFinite), f64::INFINITY);
+            }
+            // Short of a breakdown, the last iterate has the least energy even if its residual is large.
+            let broke_down = matches!(
+                column.status,
+                Some(Status::NotFinite | Status::Inconsistent | Status::MatrixNotPositiveDefinite)
+            );
+            if !(broke_down && column.residual > column.b_norm) {
                 threads::for_chunks(out, |rows, out| {
                     out.iter_mut().zip(&x[rows]).for_each(|(out, x)| *out = x[k] * column.x_scale);
                 });
             } else {
                 out.fill(0.0);
-                (column.status, column.residual) = (Some(Status::NotFinite), column.b_norm);
+                column.residual = column.b_norm;
             }
             let is_inconsistent = column.outside.is_some() && !self.options.project_rhs;
             if is_inconsistent && column.status == Some(Status::AccuracyLimit) {
@@ -267,6 +303,10 @@ fn trouble(column: &mut Column, before: Norms, ending: Ending) -> Option<Status>
     match ending {
         Ending::NotFinite => Some(Status::NotFinite),
         _ if !column.residual.is_finite() => Some(Status::NotFinite),
+        // Such growth takes a direction that is null to rounding, and the sign there means nothing.
+        Ending::NegativeCurvature if column.checked.plain > 1e4 * column.least_residual() => {
+            Some(Status::Inconsistent)
+        }
         Ending::NegativeCurvature => Some(Status::MatrixNotPositiveDefinite),
         Ending::IndefinitePreconditioner => Some(Status::PreconditionerNotPositiveDefinite),
         Ending::NoCurvature if !gained => Some(Status::Inconsistent),

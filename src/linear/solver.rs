@@ -146,7 +146,7 @@ impl<'a> Solver<'a> {
             entries: a.map_or(0, |a| {
                 a.csr.view().entries() + a.coupling.as_ref().map_or(0, |c| c.view().entries())
             }),
-            product_bytes: a.map_or(0, |a| a.sliced.bytes()),
+            product_bytes: a.map_or(0, |a| a.fast.bytes()),
             null_dimension: self.system.null_space.dimension(),
             unequal_edges: a.map_or(0, |a| a.unequal_edges),
             preconditioner: self.choice.method.kind(),
@@ -285,7 +285,10 @@ impl<'a> Solver<'a> {
     /// y ← A x, in the fast layout.
     pub fn multiply(&mut self, x: &[f64], y: &mut [f64]) -> Result<()> {
         self.require_sizes(("x", x), ("y", y), 1)?;
-        runtime::run(self.options.threads, || self.system.multiply(x, y))
+        runtime::run(self.options.threads, || {
+            self.system.stop_rounding();
+            self.system.multiply(x, y)
+        })
     }
 
     /// z ← M⁻¹r: the preconditioner alone, for use in another Krylov method.

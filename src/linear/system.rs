@@ -81,6 +81,17 @@ impl<'a> System<'a> {
         }
     }
 
+    /// Whether CG sees the matrix rounded to single precision.
+    pub(super) fn is_rounded(&self) -> bool {
+        self.matrix().is_some_and(|a| a.is_rounded)
+    }
+
+    pub(super) fn stop_rounding(&mut self) {
+        if let Map::Matrix(a) = &mut self.map {
+            a.stop_rounding();
+        }
+    }
+
     /// What the caller's matrix was multiplied by.
     pub(super) fn scale(&self) -> f64 {
         self.matrix().map_or(1.0, |a| a.scale)
@@ -92,7 +103,7 @@ impl<'a> System<'a> {
             Map::Callback(a) => return a.callback.apply(x, y),
             Map::Matrix(a) => &**a,
         };
-        a.sliced.apply::<1>(x, y);
+        a.multiply::<1>(x, y);
         threads::for_chunks(y, |rows, y| {
             for (i, y) in rows.zip(y) {
                 let rest =
@@ -127,7 +138,7 @@ fn unit_vectors(name: &str, values: &[f64], n: usize, fixed: &Fixed) -> Result<V
 fn require_null(a: &Assembled<'_>, vectors: &[Buffer<f64>]) -> Result<()> {
     for (k, v) in vectors.iter().enumerate() {
         let (space, mut image) = (Host::<1>::new(v.len()), Buffer::scratch(v.len()));
-        a.sliced.apply::<1>(v, &mut image);
+        a.multiply::<1>(v, &mut image);
         let [size] = Diagonal::inverse_of(&a.survey.diagonal).scaled_norm(&space, &image);
         let k = k + a.naming.base;
         require!(size <= 1e-6, "null-space vector {k} is not null: ‖D⁻¹Av‖ is {size:.1e} times ‖v‖");
@@ -155,11 +166,12 @@ impl<const K: usize> Operator<Host<K>, K> for Masked<'_> {
     }
 }
 
+/// `apply` is exact. `apply_dot`, which CG calls, may use rounded values.
 impl<const K: usize> Operator<Host<K>, K> for Map<'_> {
     fn apply(&mut self, x: &[f64], y: &mut [f64]) -> Result<()> {
         match self {
             Self::Matrix(a) => {
-                a.sliced.apply::<K>(x, y);
+                a.multiply::<K>(x, y);
                 Ok(())
             }
             Self::Callback(a) => Operator::<Host<K>, K>::apply(a, x, y),
@@ -168,7 +180,7 @@ impl<const K: usize> Operator<Host<K>, K> for Map<'_> {
 
     fn apply_dot(&mut self, space: &Host<K>, x: &[f64], y: &mut [f64]) -> Result<[f64; K]> {
         match self {
-            Self::Matrix(a) => Ok(a.sliced.apply_dot(x, y)),
+            Self::Matrix(a) => Ok(a.fast.apply_dot(x, y)),
             Self::Callback(a) => a.apply_dot(space, x, y),
         }
     }

@@ -71,6 +71,11 @@ pub(super) struct Column {
 }
 
 impl Column {
+    /// The least ‖r‖ that CG has tracked.
+    pub(super) fn least_residual(&self) -> f64 {
+        self.history.iter().copied().fold(f64::INFINITY, f64::min) * self.b_norm
+    }
+
     pub(super) fn relative(&self, norm: f64) -> f64 {
         if self.b_norm == 0.0 { 0.0 } else { norm / self.b_norm }
     }
@@ -86,6 +91,7 @@ pub(super) struct Watch<'w, 'm, const K: usize> {
     pub patience: Option<Patience>,
     /// Steps taken in this pass.
     pub steps: usize,
+    pub max_steps: usize,
     pub interruption: Option<Interruption>,
 }
 
@@ -133,6 +139,6 @@ impl<const K: usize> Rule<Host<K>, K> for Watch<'_, '_, K> {
                 self.interruption = Some(Interruption::Monitor);
             }
         }
-        finished.map(|finished| finished || self.interruption.is_some())
+        finished.map(|finished| finished || self.interruption.is_some() || self.steps >= self.max_steps)
     }
 }

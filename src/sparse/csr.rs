@@ -5,6 +5,7 @@ use std::ops::{Deref, Range};
 use bytemuck::Pod;
 
 use crate::runtime::Buffer;
+use crate::runtime::simd::{lanes, prefetch};
 use crate::runtime::threads::{self, chunk_len, ranges};
 
 /// The index that stands for none.
@@ -156,6 +157,17 @@ impl<'a, V: Entry> CsrRef<'a, V> {
         results
     }
 
+    /// Asks for row `i` to be brought into the cache, if there is such a row.
+    #[inline(always)]
+    pub(crate) fn prefetch(self, i: usize) {
+        if let Some(&start) = self.start.get(i) {
+            let value = self.value.as_ptr().wrapping_add(start as usize);
+            prefetch(self.index.as_ptr().wrapping_add(start as usize));
+            prefetch(value);
+            prefetch(value.wrapping_byte_add(64));
+        }
+    }
+
     /// The first entry, in storage order, that passes `test`.
     pub(crate) fn find(self, test: impl Fn(usize, usize, V) -> bool + Sync) -> Option<(usize, usize, V)> {
         let in_row = |i| self.row(i).find(|&(j, v)| test(i, j, v)).map(|(j, v)| (i, j, v));
@@ -191,5 +203,17 @@ impl<'a, V: Entry> CsrRef<'a, V> {
                 == starts.filter(|span| self.index[span.start - 1] >= self.index[span.start]).count()
         };
         threads::fold(self.chunks(), true, sorted, |a, b| a && b)
+    }
+}
+
+impl CsrRef<'_> {
+    /// y ← A x for `K` interleaved columns. For a product or two, this spares building a layout.
+    pub(crate) fn multiply<const K: usize>(self, x: &[f64], y: &mut [f64]) {
+        let (x, y) = (x.as_chunks::<K>().0, y.as_chunks_mut::<K>().0);
+        threads::for_each(self.chunks().zip(y.chunks_mut(self.chunk_len())), |(rows, y)| {
+            for (i, y) in rows.zip(y) {
+                *y = self.row(i).fold([0.0; K], |sum, (j, value)| lanes(|k| sum[k] + value * x[j][k]));
+            }
+        });
     }
 }

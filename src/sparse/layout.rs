@@ -68,18 +68,18 @@ pub(super) struct Window {
 }
 
 /// Every column that it names, padding included, is below `columns`. The product relies on that.
-pub(super) struct Layout {
-    pub rows: usize,
-    pub columns: usize,
+pub(crate) struct Layout {
+    pub(super) rows: usize,
+    pub(super) columns: usize,
     /// One more than there are windows: the last marks the end.
-    pub windows: Buffer<Window>,
-    pub words: Buffer<u32>,
+    pub(super) windows: Buffer<Window>,
+    pub(super) words: Buffer<u32>,
     /// Windows in each parallel chunk.
-    pub chunk_len: usize,
+    pub(super) chunk_len: usize,
 }
 
 impl Layout {
-    pub(super) fn new<V: Entry>(a: CsrRef<'_, V>) -> Self {
+    pub(crate) fn new<V: Entry>(a: CsrRef<'_, V>) -> Self {
         let (count, chunk_len) =
             (a.rows().div_ceil(WINDOW), chunk_len(a.rows(), a.entries()).div_ceil(WINDOW));
         let mut windows = Buffer::<Window>::scratch(count + 1);

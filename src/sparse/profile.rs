@@ -42,6 +42,11 @@ impl Profile {
             block_size: [6, 3, 2].into_iter().find(|&size| has_blocks(a, size)).unwrap_or(1),
         }
     }
+
+    /// Whether the rows have clearly positive sums, as when a mass matrix is part of the matrix.
+    pub(crate) fn looks_well_conditioned(&self) -> bool {
+        self.balanced_share < 0.1 && self.negative_share < 0.05
+    }
 }
 
 /// Numbers below `n`, spread by the golden ratio so that they fall in step with no grid.

@@ -8,19 +8,23 @@ use super::layout::{Kind, Layout, WINDOW, Window, interleave, spans};
 use crate::runtime::simd::{self, LANES, Real, lanes, vectorized};
 use crate::runtime::{Buffer, threads};
 
-pub(crate) struct Sliced<T = f64> {
+pub(crate) struct Sliced<V = f64> {
     layout: Arc<Layout>,
-    values: Buffer<[T; LANES]>,
+    values: Buffer<[V; LANES]>,
 }
 
-impl<T: Real> Sliced<T> {
-    /// `a` with row `i` multiplied by `row_scale(i)`. `twin`, if given, was made from the same pattern.
-    pub(crate) fn scaled(
+impl<V: Real> Sliced<V> {
+    /// `a` with row `i` multiplied by `row_scale(i)`.
+    pub(crate) fn new(a: CsrRef<'_>, row_scale: impl Fn(usize) -> f64 + Sync) -> Self {
+        Self::with_layout(a, Arc::new(Layout::new(a)), row_scale)
+    }
+
+    /// The same, in a `layout` that was made from `a`'s pattern.
+    pub(crate) fn with_layout(
         a: CsrRef<'_>,
-        twin: Option<&Sliced>,
+        layout: Arc<Layout>,
         row_scale: impl Fn(usize) -> f64 + Sync,
     ) -> Self {
-        let layout = twin.map_or_else(|| Arc::new(Layout::new(a)), |twin| twin.layout.clone());
         let mut values = Buffer::scratch(layout.windows.last().map_or(0, |end| end.first_step));
         let first = |window: &Window| window.first_step;
         layout.fill(
@@ -30,11 +34,15 @@ impl<T: Real> Sliced<T> {
             |first_row, _, slice, steps| {
                 let scales: [f64; LANES] =
                     lanes(|l| row_scale((first_row + slice.rows[l] as usize).min(a.rows() - 1)));
-                let convert = |l: usize, value: f64| T::from_f64(value * scales[l]);
-                interleave(a.value, spans(a, first_row, slice), slice, steps, T::ZERO, convert);
+                let convert = |l: usize, value: f64| V::from_f64(value * scales[l]);
+                interleave(a.value, spans(a, first_row, slice), slice, steps, V::ZERO, convert);
             },
         );
         Self { layout, values }
+    }
+
+    pub(crate) fn layout(&self) -> &Arc<Layout> {
+        &self.layout
     }
 
     pub(crate) fn rows(&self) -> usize {
@@ -52,7 +60,7 @@ impl<T: Real> Sliced<T> {
     }
 
     /// y ← A x.
-    pub(crate) fn apply<const K: usize>(&self, x: &[T], y: &mut [T]) {
+    pub(crate) fn apply<const K: usize>(&self, x: &[V], y: &mut [V]) {
         self.product(x, y, |_, ax, y| {
             y.copy_from_slice(ax);
             [0.0; K]
@@ -62,7 +70,7 @@ impl<T: Real> Sliced<T> {
     /// Forms A x for `K` interleaved columns, a window at a time. `finish` gets each window's range
     /// in `y`, its part of A x while that is in cache, and its part of `y`; its results are summed.
     /// Mark it `#[inline(always)]`.
-    pub(crate) fn product<const K: usize, U: Send>(
+    pub(crate) fn product<const K: usize, T: Real + From<V>, U: Send>(
         &self,
         x: &[T],
         y: &mut [U],
@@ -88,7 +96,12 @@ impl<T: Real> Sliced<T> {
 
     /// Kept out of line, so that all the uses of [`Self::product`] share one copy.
     #[inline(never)]
-    fn window_product<const K: usize>(&self, window: &Window, x: &[[T; K]], products: &mut [[T; K]; WINDOW]) {
+    fn window_product<T: Real + From<V>, const K: usize>(
+        &self,
+        window: &Window,
+        x: &[[T; K]],
+        products: &mut [[T; K]; WINDOW],
+    ) {
         assert_eq!(x.len(), self.layout.columns);
         let (mut values, mut words) =
             (&self.values[window.first_step..], &self.layout.words[window.first_word..]);
@@ -102,8 +115,8 @@ impl<T: Real> Sliced<T> {
                     let sums = unsafe {
                         match slice.kind() {
                             Kind::Run => run_sums(values, words, x),
-                            Kind::Near => lane_sums::<T, u16, K>(values, words, &x[window.least_column..]),
-                            Kind::Far => lane_sums::<T, u32, K>(values, words, x),
+                            Kind::Near => lane_sums::<V, T, u16, K>(values, words, &x[window.least_column..]),
+                            Kind::Far => lane_sums::<V, T, u32, K>(values, words, x),
                             Kind::Across => across_sums(values, words, x),
                         }
                     };
@@ -119,12 +132,16 @@ impl<T: Real> Sliced<T> {
 type Sums<T, const K: usize> = [[T; K]; LANES];
 
 #[inline(always)]
-fn add_step<T: Real, const K: usize>(sums: &mut Sums<T, K>, values: &[T; LANES], x: Sums<T, K>) {
+fn add_step<V: Real, T: Real + From<V>, const K: usize>(
+    sums: &mut Sums<T, K>,
+    values: &[V; LANES],
+    x: Sums<T, K>,
+) {
     // Short rows keep the processor from looking far enough ahead by itself.
     simd::prefetch(values.as_ptr().wrapping_byte_add(2048));
     for l in 0..LANES {
         for k in 0..K {
-            sums[l][k] += values[l] * x[l][k];
+            sums[l][k] += T::from(values[l]) * x[l][k];
         }
     }
 }
@@ -132,8 +149,8 @@ fn add_step<T: Real, const K: usize>(sums: &mut Sums<T, K>, values: &[T; LANES],
 /// # Safety
 /// Each word, plus seven, must be an index of `x`.
 #[inline(always)]
-unsafe fn run_sums<T: Real, const K: usize>(
-    values: &[[T; LANES]],
+unsafe fn run_sums<V: Real, T: Real + From<V>, const K: usize>(
+    values: &[[V; LANES]],
     words: &[u32],
     x: &[[T; K]],
 ) -> Sums<T, K> {
@@ -148,8 +165,8 @@ unsafe fn run_sums<T: Real, const K: usize>(
 /// # Safety
 /// The words, read as `I`s, must be indices of `x`.
 #[inline(always)]
-unsafe fn lane_sums<T: Real, I: bytemuck::Pod + Into<u32>, const K: usize>(
-    values: &[[T; LANES]],
+unsafe fn lane_sums<V: Real, T: Real + From<V>, I: bytemuck::Pod + Into<u32>, const K: usize>(
+    values: &[[V; LANES]],
     words: &[u32],
     x: &[[T; K]],
 ) -> Sums<T, K> {
@@ -164,8 +181,8 @@ unsafe fn lane_sums<T: Real, I: bytemuck::Pod + Into<u32>, const K: usize>(
 /// # Safety
 /// The words after the first eight must be indices of `x`.
 #[inline(always)]
-unsafe fn across_sums<T: Real, const K: usize>(
-    mut values: &[[T; LANES]],
+unsafe fn across_sums<V: Real, T: Real + From<V>, const K: usize>(
+    mut values: &[[V; LANES]],
     words: &[u32],
     x: &[[T; K]],
 ) -> Sums<T, K> {
@@ -175,24 +192,9 @@ unsafe fn across_sums<T: Real, const K: usize>(
         let values = values.split_off(..steps as usize).unwrap_or_default();
         let words = words.split_off(..steps as usize * LANES).unwrap_or_default();
         // SAFETY: the caller's promise.
-        for part in unsafe { lane_sums::<T, u32, K>(values, words, x) } {
+        for part in unsafe { lane_sums::<V, T, u32, K>(values, words, x) } {
             *sum = lanes(|k| sum[k] + part[k]);
         }
     }
     sums
-}
-
-impl Sliced {
-    /// y ← A x, for square A. Returns xᵀy.
-    pub(crate) fn apply_dot<const K: usize>(&self, x: &[f64], y: &mut [f64]) -> [f64; K] {
-        self.product(
-            x,
-            y,
-            #[inline(always)]
-            |range, ax, y| {
-                y.copy_from_slice(ax);
-                simd::dot(&x[range], ax)
-            },
-        )
-    }
 }

@@ -1,8 +1,8 @@
 //! The check that a matrix is symmetric.
 
 use super::csr::CsrRef;
+use super::fast::FastMatrix;
 use super::matrix::Naming;
-use super::sliced::Sliced;
 use crate::error::{Error, Result};
 use crate::runtime::Buffer;
 
@@ -14,7 +14,7 @@ const TOLERANCE: f64 = 1e-6;
 /// caller's matrix times `scale`.
 pub(crate) fn require_symmetric(
     a: CsrRef<'_>,
-    sliced: &Sliced,
+    sliced: &FastMatrix,
     diagonal: &[f64],
     naming: Naming,
     scale: f64,
@@ -43,8 +43,8 @@ pub(crate) fn require_symmetric(
 
 /// Whether uᵀAv = vᵀAu to rounding, for scrambled u and v. That takes one product, where looking up
 /// each entry's mirror image takes ten times as long.
-fn passes_probe(a: &Sliced, diagonal: &[f64]) -> bool {
-    let uv = Buffer::from_fn(a.rows(), |i| {
+fn passes_probe(a: &FastMatrix, diagonal: &[f64]) -> bool {
+    let uv = Buffer::from_fn(diagonal.len(), |i| {
         // Roughly 1/√aᵢᵢ, by halving the exponent, so that every row counts alike.
         let scale = f64::from_bits(0x5FE0_0000_0000_0000 - (diagonal[i].abs().to_bits() >> 1));
         scrambled(i).map(|value| if diagonal[i] == 0.0 { value } else { scale * value })
@@ -59,7 +59,7 @@ fn passes_probe(a: &Sliced, diagonal: &[f64]) -> bool {
             [pairs.map(|([u, v], [au, av])| u * av - v * au).sum(), 0.0]
         },
     );
-    difference.abs() <= 1e-13 * (a.rows() as f64).sqrt()
+    difference.abs() <= 1e-13 * (diagonal.len() as f64).sqrt()
 }
 
 /// Two numbers in [−1, 1] that look random but depend only on `index` (SplitMix64's finaliser).

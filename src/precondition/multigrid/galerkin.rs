@@ -41,7 +41,8 @@ pub(super) fn galerkin<
         vectorized(
             #[inline(always)]
             || {
-                for (i, p_ic) in columns.row(c) {
+                for (k, (i, p_ic)) in columns.span(c).zip(columns.row(c)) {
+                    prefetch_ahead(a, columns.index, k);
                     ap.add(
                         a.row(i),
                         #[inline(always)]
@@ -72,11 +73,20 @@ pub(super) fn summed(a: CsrRef<'_>, members: CsrRef<'_, impl Entry>, aggregate: 
         2 * a.entries(),
         || Accumulator::<f64>::new(count + 1),
         |row, c, sink| {
-            for &i in members.columns_of(c) {
+            for (k, &i) in members.span(c).zip(members.columns_of(c)) {
+                prefetch_ahead(a, members.index, k);
                 let terms = a.row(i as usize).map(|(j, value)| ((aggregate[j] as usize).min(count), value));
                 row.add(terms, |sum, value| *sum += value);
             }
             row.drain(|d, sum| sink.push_if(d < count, d, sum));
         },
     )
+}
+
+/// The rows of A are wanted in the order of `rows`, which no hardware can foresee.
+#[inline(always)]
+fn prefetch_ahead(a: CsrRef<'_, impl Entry>, rows: &[u32], now: usize) {
+    if let Some(&later) = rows.get(now + 6) {
+        a.prefetch(later as usize);
+    }
 }

@@ -1,6 +1,6 @@
 //! One level as the cycle needs it.
 //!
-//! Every equation is divided by M, the sum of its row's magnitudes. Then each stored number is
+//! Every equation is divided by M, a sum of its row's magnitudes. Then each stored number is
 //! about one in size, so single precision has the range, and the eigenvalues of M⁻¹A lie in [0, 1].
 //! Rounding these matrices is harmless, because only the coarsest is ever inverted.
 
@@ -13,7 +13,7 @@ use crate::lanczos::Lanczos;
 use crate::precondition::{Cholesky, Diagonal, Grounding, Ordering, Symbolic};
 use crate::runtime::Buffer;
 use crate::space::{Host, Space};
-use crate::sparse::{Csr, CsrRef, Sliced, Survey, scrambled};
+use crate::sparse::{Csr, CsrRef, Layout, Sliced, Survey, scrambled};
 
 /// A level's matrix during set-up.
 #[derive(Clone, Copy)]
@@ -22,6 +22,8 @@ pub(super) struct Grid<'a> {
     pub survey: &'a Survey,
     /// The size of the fine entries that were summed into each row, which sets its rounding error.
     pub noise: &'a [f64],
+    /// The smoother's diagonal M: any with M − A positive semidefinite.
+    pub m: &'a [f64],
 }
 
 impl Grid<'_> {
@@ -38,13 +40,14 @@ impl Grid<'_> {
     /// Entry `i` of M⁻¹.
     #[inline(always)]
     pub(super) fn inverse(self, i: usize) -> f64 {
-        if self.is_live(i) { self.survey.magnitude[i].recip() } else { 0.0 }
+        if self.is_live(i) { self.m[i].recip() } else { 0.0 }
     }
 
     /// M⁻¹A, and M⁻¹.
-    pub(super) fn smoothing_matrix(self, twin: Option<&Sliced>) -> (Sliced<f32>, Buffer<f64>) {
+    pub(super) fn smoothing_matrix(self, layout: Option<&Arc<Layout>>) -> (Sliced<f32>, Buffer<f64>) {
         let inverse = Buffer::from_fn(self.a.rows(), |i| self.inverse(i));
-        (Sliced::scaled(self.a, twin, |i| inverse[i]), inverse)
+        let layout = layout.cloned().unwrap_or_else(|| Arc::new(Layout::new(self.a)));
+        (Sliced::with_layout(self.a, layout, |i| inverse[i]), inverse)
     }
 
     /// The largest eigenvalue of M⁻¹A, from a few steps of CG.
@@ -57,12 +60,11 @@ impl Grid<'_> {
                 [self.1 == 0]
             }
         }
-        let (n, m) = (self.a.rows(), &self.survey.magnitude);
-        let (space, mut single) = (Host::new(n), Buffer::scratch(n));
+        let (n, m) = (self.a.rows(), self.m);
+        let space = Host::new(n);
         let mut a = |x: &[f64], y: &mut [f64]| {
-            single = Buffer::map_of(x, |&x| x as f32);
-            scaled.product(&single, y, |rows, ax, y| {
-                y.iter_mut().zip(ax).zip(&m[rows]).for_each(|((y, &ax), m)| *y = m * f64::from(ax));
+            scaled.product(x, y, |rows, ax, y| {
+                y.iter_mut().zip(ax).zip(&m[rows]).for_each(|((y, ax), m)| *y = m * ax);
                 [0.0]
             });
         };
@@ -109,10 +111,10 @@ impl Level {
         below: Grid<'_>,
         boost: f64,
     ) -> Self {
-        let prolong = Sliced::scaled(p.view(), None, |_| boost);
+        let prolong = Sliced::new(p.view(), |_| boost);
         drop(p);
-        let weights = r.map_entries(|_, i, weight| weight * grid.survey.magnitude[i]);
-        let restrict = Sliced::scaled(r.with_values(&weights), None, |c| below.inverse(c));
+        let weights = r.map_entries(|_, i, weight| weight * grid.m[i]);
+        let restrict = Sliced::new(r.with_values(&weights), |c| below.inverse(c));
         Self { a, inverse, smoother, prolong, restrict }
     }
 }

@@ -16,7 +16,7 @@ mod strength;
 pub(crate) use cycle::Multigrid;
 pub(crate) use modes::Modes;
 
-use crate::sparse::{CsrRef, Profile, Sliced, Survey};
+use crate::sparse::{CsrRef, FastMatrix, Profile, Survey};
 
 /// A level with at most this many unknowns is factorised.
 const COARSEST: usize = 200;
@@ -25,7 +25,7 @@ const COARSEST: usize = 200;
 #[derive(Clone, Copy)]
 pub(crate) struct Finest<'a> {
     pub a: CsrRef<'a>,
-    pub sliced: &'a Sliced,
+    pub fast: &'a FastMatrix,
     pub survey: &'a Survey,
     pub profile: &'a Profile,
     pub modes: &'a Modes,

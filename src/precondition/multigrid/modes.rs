@@ -80,7 +80,7 @@ impl Modes {
 
 /// For a scalar problem, the mode when it is not the constant: the caller's, or one found by
 /// relaxing on A v = 0 when negative row sums show that the unknowns have been rescaled.
-pub(super) fn scalar_mode(Finest { sliced, survey, profile, modes, .. }: Finest<'_>) -> Option<Buffer<f64>> {
+pub(super) fn scalar_mode(Finest { fast, survey, profile, modes, .. }: Finest<'_>) -> Option<Buffer<f64>> {
     if let Some(given) = modes.vectors.first() {
         let scale = given[0];
         return given.iter().any(|&v| v != scale).then(|| Buffer::map_of(given, |v| v / scale));
@@ -90,16 +90,20 @@ pub(super) fn scalar_mode(Finest { sliced, survey, profile, modes, .. }: Finest<
     }
     let d = &survey.diagonal;
     let mut v = Buffer::map_of(d, |&d| if d > 0.0 { d.sqrt().recip() } else { 1.0 });
+    if profile.positive_share > 0.35 {
+        // Far from a diffusion problem, the mode need not be positive, and relaxing would mislead.
+        return Some(v);
+    }
     let mut next = Buffer::scratch(v.len());
-    for _ in 0..30 {
-        sliced.product(
+    for _ in 0..super::knob("RELAX", 0, "30") as usize {
+        fast.product(
             &v,
             &mut next,
             #[inline(always)]
             |rows, av, next| {
                 for (((next, av), v), d) in next.iter_mut().zip(av).zip(&v[rows.clone()]).zip(&d[rows]) {
                     // The bounds keep the mode positive, and replace the NaN of an empty row.
-                    *next = (v - 0.8 * av / d).max(0.5 * v).min(2.0 * v);
+                    *next = (v - 0.8 * av / d).max(0.5 * v).max(0.01 / d.sqrt()).min(2.0 * v);
                 }
                 [0.0]
             },

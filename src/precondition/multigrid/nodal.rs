@@ -36,12 +36,17 @@ struct Coarse<const K: usize> {
 
 impl<const K: usize> Coarse<K> {
     fn grid(&self) -> Grid<'_> {
-        Grid { a: self.a.view(), survey: &self.survey, noise: &self.noise }
+        Grid { a: self.a.view(), survey: &self.survey, noise: &self.noise, m: &self.survey.magnitude }
     }
 }
 
 fn build<const B: usize, const K: usize>(finest: Finest<'_>, size: usize) -> Multigrid {
-    let grid = Grid { a: finest.a, survey: finest.survey, noise: &finest.survey.diagonal };
+    // Shifts and turns have different units, so magnitudes are summed at unit diagonal. Coarse
+    // unknowns are normalised already.
+    let (a, survey) = (finest.a, finest.survey);
+    let scale = Buffer::map_of(&survey.diagonal, |&d| if d > 0.0 { d.sqrt().recip() } else { 1.0 });
+    let m = a.map_rows(|i| a.row(i).map(|(j, value)| value.abs() * scale[j]).sum::<f64>() / scale[i]);
+    let grid = Grid { a, survey, noise: &survey.diagonal, m: &m };
     if grid.a.rows() <= COARSEST {
         return Multigrid::from_levels(Vec::new(), Coarsest::new(grid, &[], 1e-11), None, false);
     }
@@ -53,7 +58,12 @@ fn build<const B: usize, const K: usize>(finest: Finest<'_>, size: usize) -> Mul
     let (level, mut coarse) = coarsen::<B, K>(grid, Some(finest), to_blocks(grid.a), &modes);
     let mut levels = vec![level];
     while coarse.a.view().rows() > 3 * COARSEST {
-        let grid = Grid { a: coarse.a.view(), survey: &coarse.survey, noise: &coarse.noise };
+        let grid = Grid {
+            a: coarse.a.view(),
+            survey: &coarse.survey,
+            noise: &coarse.noise,
+            m: &coarse.survey.magnitude,
+        };
         let (level, next) = coarsen::<K, K>(grid, None, coarse.blocks, &coarse.modes);
         levels.push(level);
         coarse = next;
@@ -74,7 +84,7 @@ fn coarsen<const B: usize, const K: usize>(
     modes: &[Block<B, K>],
 ) -> (Level, Coarse<K>) {
     let clock = std::time::Instant::now();
-    let matrix = grid.smoothing_matrix(finest.map(|finest| finest.sliced));
+    let matrix = grid.smoothing_matrix(finest.map(|finest| finest.fast.layout()));
     let radius = grid.spectral_radius(&matrix);
     let t0 = clock.elapsed();
     let aggregates = aggregate(grid, blocks.view());

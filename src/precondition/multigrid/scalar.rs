@@ -38,8 +38,13 @@ pub(super) fn hierarchy(finest: Finest<'_>, careful: bool) -> Multigrid {
     let mut coarse: Option<(Csr<'static>, Survey, Buffer<f64>)> = None;
     loop {
         let grid = match &coarse {
-            None => Grid { a: fine, survey: fine_survey, noise: &fine_survey.magnitude },
-            Some((a, survey, noise)) => Grid { a: a.view(), survey, noise },
+            None => Grid {
+                a: fine,
+                survey: fine_survey,
+                noise: &fine_survey.magnitude,
+                m: &fine_survey.magnitude,
+            },
+            Some((a, survey, noise)) => Grid { a: a.view(), survey, noise, m: &survey.magnitude },
         };
         if grid.a.rows() <= COARSEST {
             return Multigrid::from_levels(levels, coarsest(grid), mode, took_short_cut);
@@ -64,8 +69,8 @@ pub(super) fn hierarchy(finest: Finest<'_>, careful: bool) -> Multigrid {
         let noise = r.map_rows(|c| r.row(c).map(|(i, weight)| weight * grid.noise[i]).sum());
         let sums = survey.excess.iter_mut().zip(noise.iter());
         sums.for_each(|(sum, &noise)| *sum = if Grid::is_significant(sum.abs(), noise) { *sum } else { 0.0 });
-        let below = Grid { a: next.view(), survey: &survey, noise: &noise };
-        let twin = levels.is_empty().then_some(finest.sliced);
+        let below = Grid { a: next.view(), survey: &survey, noise: &noise, m: &survey.magnitude };
+        let twin = levels.is_empty().then_some(finest.fast.layout());
         let smoother = Smoother::new(
             knob(if is_plain { "PDEG" } else { "DEG" }, levels.len(), if is_plain { "1" } else { "2" })
                 as usize,
