@@ -50,15 +50,20 @@ pub(crate) struct Cg<S: Space<K>, const K: usize = 1> {
     pub r: S::Owned,
     /// The latest search direction.
     pub p: S::Owned,
-    /// A p.
+    /// A p; and in turn the preconditioned residual z, if the preconditioner is fixed.
     pub q: S::Owned,
-    /// The preconditioned residual.
-    pub z: S::Owned,
+    /// A place for z when it is needed beside A p.
+    z: Option<S::Owned>,
 }
 
 impl<S: Space<K>, const K: usize> Cg<S, K> {
     pub(crate) fn new(space: &S) -> Self {
-        Self { r: space.zeros(), p: space.zeros(), q: space.zeros(), z: space.zeros() }
+        Self::from_vectors(from_fn(|_| space.zeros()))
+    }
+
+    /// The vectors may hold anything.
+    pub(crate) fn from_vectors([r, p, q]: [S::Owned; 3]) -> Self {
+        Self { r, p, q, z: None }
     }
 
     /// Improves the `active` columns of `x`, with the preconditioner `m`, until each has stopped.
@@ -73,12 +78,14 @@ impl<S: Space<K>, const K: usize> Cg<S, K> {
         rule: &mut impl Rule<S, K>,
     ) -> Result<[Ending; K]> {
         let Self { r, p, q, z } = self;
+        let mut own_z = (!m.is_fixed()).then(|| z.get_or_insert_with(|| space.zeros()));
         let mut columns = active.map(Column::new);
         let stopped = |columns: &[Column; K]| columns.iter().all(|column| column.ending.is_some());
         let mut first = true;
         while !stopped(&columns) {
-            let rho = m.apply_dot(space, r, z)?;
-            let drift = if first || m.is_fixed() { None } else { Some(space.dot(z, q)) };
+            let rho = m.apply_dot(space, r, own_z.as_deref_mut().unwrap_or(q))?;
+            let z = own_z.as_deref().unwrap_or(q);
+            let drift = (own_z.is_some() && !first).then(|| space.dot(z, q));
             let [rho, zq] = space.reduce([rho, drift.unwrap_or([0.0; K])]);
             let beta = from_fn(|k| columns[k].turn(rho[k], drift.map(|_| zq[k])));
             if stopped(&columns) {

@@ -2,9 +2,10 @@
 
 use std::ops::{DerefMut, Range};
 
-use crate::runtime::Buffer;
+use crate::error::{Result, require};
 use crate::runtime::simd::{self, lanes, vectorized};
 use crate::runtime::threads::{self, chunk_len, ranges};
+use crate::runtime::{self, Buffer, MAX_THREADS};
 
 /// Where vectors live. The algorithms never index a vector; they ask its space.
 ///
@@ -51,6 +52,15 @@ pub trait Space<const K: usize = 1> {
 #[derive(Clone, Copy, Debug)]
 pub struct Host<const K: usize = 1> {
     len: usize,
+}
+
+impl Host {
+    /// Runs `work` with `threads` threads (zero for the default) behind every `Host` operation.
+    /// The solvers do this themselves; outside them and this call, the operations are serial.
+    pub fn with_threads<T>(threads: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        require!(threads <= MAX_THREADS, "threads must be at most {MAX_THREADS}");
+        runtime::run(threads, work)
+    }
 }
 
 impl<const K: usize> Host<K> {

@@ -1,6 +1,6 @@
 //! A checked matrix, in the forms that set-up and iteration need.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::fixed::Fixed;
 use crate::error::{Result, require};
@@ -19,7 +19,8 @@ pub(super) struct Assembled<'a> {
     /// Whether `fast` has rounded the values, so that CG on it can gain only a few digits at a time.
     pub is_rounded: bool,
     pub profile: Profile,
-    pub survey: Survey,
+    /// Three vectors that only set-up needs, so they may be dropped and found again.
+    pub survey: OnceLock<Survey>,
     /// The entries that uncoupling took out, also times `scale`.
     pub coupling: Option<Csr<'static>>,
     /// A power of two that keeps squares and products in range; almost always one.
@@ -79,7 +80,7 @@ impl<'a> Assembled<'a> {
             fast,
             is_rounded,
             profile,
-            survey,
+            survey: survey.into(),
             coupling,
             scale,
             naming,
@@ -91,6 +92,10 @@ impl<'a> Assembled<'a> {
 
     pub(super) fn into_owned(self) -> Assembled<'static> {
         Assembled { csr: self.csr.into_owned(), ..self }
+    }
+
+    pub(super) fn survey(&self) -> &Survey {
+        self.survey.get_or_init(|| Survey::new(self.csr.view()))
     }
 
     /// y ← A x, with the values as given.
@@ -111,7 +116,7 @@ impl<'a> Assembled<'a> {
 
     /// Proof from the diagonal alone that the matrix is not positive semidefinite.
     pub(super) fn flaw(&self) -> Option<String> {
-        let Survey { diagonal, magnitude, .. } = &self.survey;
+        let Survey { diagonal, magnitude, .. } = self.survey();
         let i = diagonal.iter().zip(magnitude.iter()).position(|(&d, &size)| d <= 0.0 && size > 0.0)?;
         Some(format!("diagonal entry {} is {:?}", self.naming.entry(i, i), diagonal[i] / self.scale))
     }

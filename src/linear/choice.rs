@@ -152,14 +152,14 @@ impl<'a> Choice<'a> {
     fn build(&mut self, system: &System<'_>, a: &Assembled<'_>, recipe: Recipe) {
         // This frees the old method first, and leaves a working one if memory runs out.
         self.fall_back(system);
-        let (csr, diagonal) = (a.csr.view(), &a.survey.diagonal);
+        let (csr, diagonal) = (a.csr.view(), &a.survey().diagonal);
         self.method = match recipe {
             Recipe::Incomplete => Method::Incomplete(Box::new(IncompleteCholesky::new(csr, diagonal))),
             Recipe::Multigrid { careful } => {
                 let finest = Finest {
                     a: csr,
                     fast: &a.fast,
-                    survey: &a.survey,
+                    survey: a.survey(),
                     profile: &a.profile,
                     modes: &self.modes,
                 };

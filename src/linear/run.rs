@@ -32,8 +32,8 @@ pub(super) struct Work<const K: usize> {
 impl<const K: usize> Work<K> {
     pub(super) fn new(n: usize) -> Self {
         let space = Host::new(n);
-        let [b, x, r, p, q, z] = from_fn(|_| Buffer::scratch(n * K));
-        Self { space, b, x, cg: Cg { r, p, q, z } }
+        let [b, x, r, p, q] = from_fn(|_| Buffer::scratch(n * K));
+        Self { space, b, x, cg: Cg::from_vectors([r, p, q]) }
     }
 }
 

@@ -120,7 +120,7 @@ impl<'a> Solver<'a> {
         };
         let hints =
             if problem.near_null_space.is_empty() { problem.null_space } else { problem.near_null_space };
-        let system = System::new(n, map, fixed, problem.diagonal, problem.null_space)?;
+        let mut system = System::new(n, map, fixed, problem.diagonal, problem.null_space)?;
         let modes = match problem.coordinates {
             Some((dimension, positions)) if problem.near_null_space.is_empty() => {
                 Modes::rigid(n, dimension, positions)?
@@ -128,6 +128,9 @@ impl<'a> Solver<'a> {
             _ => Modes::new(n, hints, options.block_size)?,
         };
         let choice = Choice::new(&system, own, options.preconditioner, modes)?;
+        if !choice.is_on_trial() {
+            system.trim();
+        }
         let setup_seconds = clock.elapsed().as_secs_f64();
         Ok(Self { options: options.clone(), system, choice, single: None, batch: None, setup_seconds })
     }
@@ -269,7 +272,9 @@ impl<'a> Solver<'a> {
                 .ok_or_else(|| Error::Invalid("an operator has no matrix to update".into()))?;
             let new = Assembled::new(a, old.is_laplacian, &self.system.fixed, Some(old))?.into_owned();
             self.system.replace(new)?;
-            self.choice.update(&self.system)
+            self.choice.update(&self.system)?;
+            self.system.trim();
+            Ok(())
         })?;
         self.setup_seconds += clock.elapsed().as_secs_f64();
         Ok(())

@@ -41,7 +41,7 @@ impl<'a> System<'a> {
         let (inverse_diagonal, flaw) = match (&mut map, diagonal) {
             (Map::Matrix(a), _) => {
                 require_null(a, &null_vectors)?;
-                (Some(Diagonal::inverse_of(&a.survey.diagonal)), a.flaw())
+                (Some(Diagonal::inverse_of(&a.survey().diagonal)), a.flaw())
             }
             (Map::Callback(_), Some(diagonal)) => {
                 require_finite("the diagonal", diagonal, n)?;
@@ -62,14 +62,14 @@ impl<'a> System<'a> {
     /// Takes a new matrix of the same size, or fails and changes nothing.
     pub(super) fn replace(&mut self, a: Assembled<'static>) -> Result<()> {
         require_null(&a, &self.null_vectors)?;
-        (self.inverse_diagonal, self.flaw) = (Some(Diagonal::inverse_of(&a.survey.diagonal)), a.flaw());
+        (self.inverse_diagonal, self.flaw) = (Some(Diagonal::inverse_of(&a.survey().diagonal)), a.flaw());
         self.map = Map::Matrix(Box::new(a));
         self.find_null_space();
         Ok(())
     }
 
     fn find_null_space(&mut self) {
-        let runs = self.matrix().map(|a| floating_components(a.csr.view(), &a.survey.excess));
+        let runs = self.matrix().map(|a| floating_components(a.csr.view(), &a.survey().excess));
         self.null_space = NullSpace::of_components(runs.unwrap_or_default());
         self.null_vectors.iter().for_each(|v| self.null_space.extend(Buffer::copy_of(v)));
     }
@@ -89,6 +89,13 @@ impl<'a> System<'a> {
     pub(super) fn stop_rounding(&mut self) {
         if let Map::Matrix(a) = &mut self.map {
             a.stop_rounding();
+        }
+    }
+
+    /// Frees what only set-up needs.
+    pub(super) fn trim(&mut self) {
+        if let Map::Matrix(a) = &mut self.map {
+            a.survey.take();
         }
     }
 
@@ -139,7 +146,7 @@ fn require_null(a: &Assembled<'_>, vectors: &[Buffer<f64>]) -> Result<()> {
     for (k, v) in vectors.iter().enumerate() {
         let (space, mut image) = (Host::<1>::new(v.len()), Buffer::scratch(v.len()));
         a.multiply::<1>(v, &mut image);
-        let [size] = Diagonal::inverse_of(&a.survey.diagonal).scaled_norm(&space, &image);
+        let [size] = Diagonal::inverse_of(&a.survey().diagonal).scaled_norm(&space, &image);
         let k = k + a.naming.base;
         require!(size <= 1e-6, "null-space vector {k} is not null: ‖D⁻¹Av‖ is {size:.1e} times ‖v‖");
     }

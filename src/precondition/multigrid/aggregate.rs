@@ -66,6 +66,15 @@ impl Aggregates {
         }
     }
 
+    /// Gives each row that was left out an aggregate of its own.
+    pub(super) fn with_singletons(mut self) -> Self {
+        for of in self.of.iter_mut().filter(|of| **of == NONE) {
+            *of = self.count as u32;
+            self.count += 1;
+        }
+        self
+    }
+
     /// The aggregates of these aggregates.
     pub(super) fn then(&self, coarser: &Self) -> Self {
         let of = Buffer::map_of(&self.of, |&c| coarser.of.get(c as usize).copied().unwrap_or(NONE));

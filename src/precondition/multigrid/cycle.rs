@@ -3,7 +3,7 @@
 use std::mem::swap;
 use std::ops::Range;
 
-use super::level::{Coarsest, Level};
+use super::level::{Coarsest, Grid, Level, Smoother};
 use crate::error::Result;
 use crate::operator::Operator;
 use crate::runtime::simd::{self, lanes, vectorized};
@@ -16,35 +16,31 @@ pub(crate) struct Multigrid {
     coarsest: Coarsest,
     /// Right-hand side, solution and a spare vector for each level, the coarsest included.
     vectors: Vec<[Buffer<f32>; 3]>,
+    /// The finest level's M⁻¹.
+    inverse: Buffer<f64>,
     /// The levels were built for V A V, with this diagonal V.
-    mode: Option<Buffer<f64>>,
+    pub(super) mode: Option<Buffer<f64>>,
     /// Whether a careful set-up would have come out differently.
     pub took_short_cut: bool,
 }
 
 impl Multigrid {
-    pub(super) fn from_levels(
-        mut levels: Vec<Level>,
-        coarsest: Coarsest,
-        mode: Option<Buffer<f64>>,
-        took_short_cut: bool,
-    ) -> Self {
-        levels.iter_mut().skip(1).for_each(|level| level.inverse = Buffer::default());
+    pub(super) fn from_levels(finest: Grid<'_>, levels: Vec<Level>, coarsest: Coarsest) -> Self {
         let vectors = (0..=levels.len()).map(|_| Default::default()).collect();
-        Self { levels, coarsest, vectors, mode, took_short_cut }
+        let inverse = Buffer::from_fn(finest.a.rows(), |i| finest.inverse(i));
+        Self { levels, coarsest, vectors, inverse, mode: None, took_short_cut: false }
     }
 
     /// Matrix entries that one cycle reads.
     pub(crate) fn entries_per_cycle(&self) -> usize {
         let in_level = |l: &Level| {
-            2 * l.smoother.weights.len() * l.a.entries() + l.prolong.entries() + l.restrict.entries()
+            2 * l.smoother.weights.len() * l.smoother.a.entries() + l.prolong.entries() + l.restrict.entries()
         };
         self.levels.iter().map(in_level).sum::<usize>() + 2 * self.coarsest.factor.entries()
     }
 
     /// Sets the finest right-hand side to M⁻¹r times `gain`, and returns its largest entry.
     fn load<const K: usize>(&mut self, space: &Host<K>, r: &[f64], gain: [f64; K]) -> [f64; K] {
-        let inverse = self.levels.first().map_or(&self.coarsest.inverse, |level| &level.inverse);
         let chunks = space.chunks().zip(self.vectors[0][0].at_least(r.len()).chunks_mut(space.chunk_len()));
         let load_chunk = |(range, b): (Range<usize>, &mut [f32])| {
             let (mut scaled, mut largest) = ([0.0; simd::TILE], [0.0; K]);
@@ -54,7 +50,7 @@ impl Multigrid {
                     for (first, b) in range.step_by(simd::TILE).zip(b.chunks_mut(simd::TILE)) {
                         let scaled = &mut scaled[..b.len()];
                         scaled.copy_from_slice(&r[first..][..b.len()]);
-                        scale_rows(scaled, &inverse[first / K..], gain);
+                        scale_rows(scaled, &self.inverse[first / K..], gain);
                         if let Some(mode) = &self.mode {
                             scale_rows(scaled, &mode[first / K..], [1.0; K]);
                         }
@@ -123,7 +119,9 @@ impl<const K: usize> Operator<Host<K>, K> for Multigrid {
 /// Approximates the first level's solution from its right-hand side.
 fn cycle<const K: usize>(levels: &[Level], coarsest: &mut Coarsest, vectors: &mut [[Buffer<f32>; 3]]) {
     let Some(([b, x, spare], below)) = vectors.split_first_mut() else { return };
-    let Some((Level { a, smoother, prolong, restrict, .. }, coarser)) = levels.split_first() else {
+    let Some((Level { smoother: Smoother { a, weights }, prolong, restrict }, coarser)) =
+        levels.split_first()
+    else {
         let (inverse, x) = (&coarsest.inverse, x.at_least(coarsest.inverse.len() * K));
         let load =
             |i: usize| lanes(|k| if inverse[i] > 0.0 { f64::from(b[i * K + k]) / inverse[i] } else { 0.0 });
@@ -137,8 +135,8 @@ fn cycle<const K: usize>(levels: &[Level], coarsest: &mut Coarsest, vectors: &mu
     // The first step from zero gives ω b, so it is folded into the next product. After it, `x` and
     // `spare` change places an odd number of times; starting them swapped leaves the result in `x`.
     swap(&mut x, &mut spare);
-    let mut unwritten = Some(smoother.weights[0]);
-    for &omega in &smoother.weights[1..] {
+    let mut unwritten = Some(weights[0]);
+    for &omega in &weights[1..] {
         let (current, c) = unwritten.take().map_or((&*x, 1.0), |first| (b, first));
         combine::<K>(a, [c, omega, -omega * c], current, b, spare);
         swap(&mut x, &mut spare);
@@ -163,7 +161,7 @@ fn cycle<const K: usize>(levels: &[Level], coarsest: &mut Coarsest, vectors: &mu
         },
     );
 
-    for &omega in &smoother.weights {
+    for &omega in weights {
         combine::<K>(a, [1.0, omega, -omega], x, b, spare);
         swap(&mut x, &mut spare);
     }

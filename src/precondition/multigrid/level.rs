@@ -13,7 +13,7 @@ use crate::lanczos::Lanczos;
 use crate::precondition::{Cholesky, Diagonal, Grounding, Ordering, Symbolic};
 use crate::runtime::Buffer;
 use crate::space::{Host, Space};
-use crate::sparse::{Csr, CsrRef, Layout, Sliced, Survey, scrambled};
+use crate::sparse::{Csr, CsrRef, Layout, Sliced, Survey, anchors, floating_components, scrambled};
 
 /// A level's matrix during set-up.
 #[derive(Clone, Copy)]
@@ -27,7 +27,7 @@ pub(super) struct Grid<'a> {
 }
 
 impl Grid<'_> {
-    pub(super) fn is_significant(value: f64, noise: f64) -> bool {
+    fn is_significant(value: f64, noise: f64) -> bool {
         value > 1e-13 * noise && value >= f64::MIN_POSITIVE
     }
 
@@ -43,15 +43,56 @@ impl Grid<'_> {
         if self.is_live(i) { self.m[i].recip() } else { 0.0 }
     }
 
-    /// M⁻¹A, and M⁻¹.
-    pub(super) fn smoothing_matrix(self, layout: Option<&Arc<Layout>>) -> (Sliced<f32>, Buffer<f64>) {
-        let inverse = Buffer::from_fn(self.a.rows(), |i| self.inverse(i));
-        let layout = layout.cloned().unwrap_or_else(|| Arc::new(Layout::new(self.a)));
-        (Sliced::with_layout(self.a, layout, |i| inverse[i]), inverse)
+    /// Takes the scaled residual of the level above, whose diagonal is `m`, to this level's.
+    pub(super) fn restriction(self, r: CsrRef<'_>, m: &[f64]) -> Sliced<f32> {
+        let weights = r.map_entries(|_, i, weight| weight * m[i]);
+        Sliced::new(r.with_values(&weights), |c| self.inverse(c))
+    }
+}
+
+/// The storage behind a coarse [`Grid`].
+pub(super) struct Coarse {
+    a: Csr<'static>,
+    survey: Survey,
+    noise: Buffer<f64>,
+}
+
+impl Coarse {
+    pub(super) fn new(a: Csr<'static>, noise: Buffer<f64>) -> Self {
+        let mut survey = Survey::new(a.view());
+        for (sum, &noise) in survey.excess.iter_mut().zip(noise.iter()) {
+            *sum = if Grid::is_significant(sum.abs(), noise) { *sum } else { 0.0 };
+        }
+        Self { a, survey, noise }
     }
 
-    /// The largest eigenvalue of M⁻¹A, from a few steps of CG.
-    pub(super) fn spectral_radius(self, (scaled, inverse): &(Sliced<f32>, Buffer<f64>)) -> f64 {
+    pub(super) fn grid(&self) -> Grid<'_> {
+        Grid { a: self.a.view(), survey: &self.survey, noise: &self.noise, m: &self.survey.magnitude }
+    }
+}
+
+/// Jacobi steps x ← x + ω M⁻¹(b − Ax) whose weights make a Chebyshev polynomial. It needs no order
+/// of rows and no inner product, so it is the same on any number of threads.
+pub(super) struct Smoother {
+    /// M⁻¹A.
+    pub a: Sliced<f32>,
+    pub weights: Vec<f32>,
+}
+
+impl Smoother {
+    /// `layout`, if there is one already, was made from the grid's pattern.
+    pub(super) fn new(grid: Grid<'_>, layout: Option<&Arc<Layout>>, degree: usize) -> Self {
+        let layout = layout.cloned().unwrap_or_else(|| Arc::new(Layout::new(grid.a)));
+        // The polynomial is small on [low, 1]. A higher degree can afford to reach lower.
+        let low = knob("LOW", degree - 1, "0.3,0.15,0.08");
+        let root = |k: usize| (1.0 + low + (1.0 - low) * (PI * (k as f64 + 0.5) / degree as f64).cos()) / 2.0;
+        let weights = (0..degree).map(|k| root(k).recip() as f32).collect();
+        Self { a: Sliced::with_layout(grid.a, layout, |i| grid.inverse(i)), weights }
+    }
+
+    /// Fits the weights to the largest eigenvalue of M⁻¹A, and returns that. It takes a few steps of
+    /// CG, which pay only where entries of both signs keep that eigenvalue well below one.
+    pub(super) fn tighten(&mut self, grid: Grid<'_>) -> f64 {
         struct Steps(Lanczos, usize);
         impl Rule<Host> for Steps {
             fn finished(&mut self, _: &Host, [step]: [Option<Step>; 1], _: &[f64], _: &[f64]) -> [bool; 1] {
@@ -60,63 +101,29 @@ impl Grid<'_> {
                 [self.1 == 0]
             }
         }
-        let (n, m) = (self.a.rows(), self.m);
-        let space = Host::new(n);
+        let (space, m) = (Host::new(grid.m.len()), grid.m);
         let mut a = |x: &[f64], y: &mut [f64]| {
-            scaled.product(x, y, |rows, ax, y| {
+            self.a.product(x, y, |rows, ax, y| {
                 y.iter_mut().zip(ax).zip(&m[rows]).for_each(|((y, ax), m)| *y = m * ax);
                 [0.0]
             });
         };
-        let (mut cg, mut steps) = (Cg::new(&space), Steps(Lanczos::default(), 10));
-        cg.r = Buffer::from_fn(n, |i| scrambled(i)[0] * m[i] * inverse[i].sqrt());
+        let start = Buffer::from_fn(m.len(), |i| scrambled(i)[0] * m[i] * grid.inverse(i).sqrt());
+        let (mut cg, mut steps) =
+            (Cg::from_vectors([start, space.zeros(), space.zeros()]), Steps(Lanczos::default(), 10));
         let outcome =
             cg.iterate(&space, &mut a, &mut Diagonal::inverse_of(m), &mut space.zeros(), [true], &mut steps);
-        let radius = steps.0.largest();
-        if outcome.is_ok() && steps.1 == 0 && radius < 1.0 { radius } else { 1.0 }
-    }
-}
-
-/// Jacobi steps x ← x + ω M⁻¹(b − Ax) whose weights make a Chebyshev polynomial. It needs no order
-/// of rows and no inner product, so it is the same on any number of threads.
-pub(super) struct Smoother {
-    pub weights: Vec<f32>,
-}
-
-impl Smoother {
-    /// Damps the upper part of a spectrum that ends at `radius`.
-    pub(super) fn new(degree: usize, radius: f64) -> Self {
-        let low = knob("LOW", degree - 1, "0.3,0.15,0.08");
-        let root = |k: usize| (1.0 + low + (1.0 - low) * (PI * (k as f64 + 0.5) / degree as f64).cos()) / 2.0;
-        Self { weights: (0..degree).map(|k| (radius * root(k)).recip() as f32).collect() }
+        // The estimate comes from below.
+        let radius = if outcome.is_ok() && steps.1 == 0 { (1.05 * steps.0.largest()).min(1.0) } else { 1.0 };
+        self.weights.iter_mut().for_each(|weight| *weight /= radius as f32);
+        radius
     }
 }
 
 pub(super) struct Level {
-    /// M⁻¹A.
-    pub a: Sliced<f32>,
-    pub inverse: Buffer<f64>,
     pub smoother: Smoother,
     pub prolong: Sliced<f32>,
-    /// Takes this level's scaled residual to the next one's.
     pub restrict: Sliced<f32>,
-}
-
-impl Level {
-    /// `r` is the transpose of `p`; the coarse correction is multiplied by `boost`.
-    pub(super) fn new(
-        (grid, (a, inverse)): (Grid<'_>, (Sliced<f32>, Buffer<f64>)),
-        smoother: Smoother,
-        (p, r): (Csr<'_>, CsrRef<'_>),
-        below: Grid<'_>,
-        boost: f64,
-    ) -> Self {
-        let prolong = Sliced::new(p.view(), |_| boost);
-        drop(p);
-        let weights = r.map_entries(|_, i, weight| weight * grid.m[i]);
-        let restrict = Sliced::new(r.with_values(&weights), |c| below.inverse(c));
-        Self { a, inverse, smoother, prolong, restrict }
-    }
 }
 
 pub(super) struct Coarsest {
@@ -125,13 +132,15 @@ pub(super) struct Coarsest {
 }
 
 impl Coarsest {
-    /// `grid.a` has sorted rows.
-    pub(super) fn new(grid: Grid<'_>, anchors: &[u32], least_pivot: f64) -> Self {
-        let symbolic = Arc::new(Symbolic::new(&Ordering::new(grid.a)));
+    /// A null pivot must be caught, or it would magnify single precision's rounding error.
+    pub(super) fn new(grid: Grid<'_>, least_pivot: f64) -> Self {
+        let sorted = grid.a.transposed();
+        let unknowns = &anchors(&floating_components(sorted.view(), &grid.survey.excess), grid.noise);
+        let symbolic = Arc::new(Symbolic::new(&Ordering::new(sorted.view())));
         let factor = Cholesky::new(
-            grid.a,
+            sorted.view(),
             symbolic,
-            &Grounding { stiffness: grid.noise, unknowns: anchors, least_pivot },
+            &Grounding { stiffness: grid.noise, unknowns, least_pivot },
         );
         Self { factor, inverse: Buffer::from_fn(grid.a.rows(), |i| grid.inverse(i)) }
     }

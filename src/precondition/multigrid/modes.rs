@@ -95,7 +95,7 @@ pub(super) fn scalar_mode(Finest { fast, survey, profile, modes, .. }: Finest<'_
         return Some(v);
     }
     let mut next = Buffer::scratch(v.len());
-    for _ in 0..super::knob("RELAX", 0, "30") as usize {
+    for _ in 0..30 {
         fast.product(
             &v,
             &mut next,

@@ -2,16 +2,20 @@
 //! (Vaněk, Mandel and Brezina, 1996).
 
 use std::array::from_fn;
+use std::sync::Arc;
 
 use super::aggregate::Aggregates;
 use super::cycle::Multigrid;
 use super::galerkin::{Block, add_product, galerkin};
-use super::level::{Coarsest, Grid, Level, Smoother};
+use super::level::{Coarse, Coarsest, Grid, Level, Smoother};
 use super::strength::Graph;
 use super::{COARSEST, Finest, knob};
 use crate::runtime::simd::{lanes, vectorized};
 use crate::runtime::{Buffer, threads};
-use crate::sparse::{Accumulator, Csr, CsrRef, NONE, Survey};
+use crate::sparse::{Accumulator, Csr, CsrRef, Layout, NONE, Sliced};
+
+/// A coarsest pivot this small belongs to a rigid motion of a body that nothing holds.
+const LEAST_PIVOT: f64 = 1e-11;
 
 /// Runs the nearest compiled shape. Missing modes are zero, and their unknowns stay unused.
 pub(super) fn hierarchy(finest: Finest<'_>, (size, modes): (usize, usize)) -> Multigrid {
@@ -25,19 +29,10 @@ pub(super) fn hierarchy(finest: Finest<'_>, (size, modes): (usize, usize)) -> Mu
     }
 }
 
-/// A coarse level, with `K` unknowns per node.
-struct Coarse<const K: usize> {
-    blocks: Csr<'static, Block<K, K>>,
-    modes: Buffer<Block<K, K>>,
-    a: Csr<'static>,
-    survey: Survey,
-    noise: Buffer<f64>,
-}
-
-impl<const K: usize> Coarse<K> {
-    fn grid(&self) -> Grid<'_> {
-        Grid { a: self.a.view(), survey: &self.survey, noise: &self.noise, m: &self.survey.magnitude }
-    }
+/// A level's matrix and modes, node by node.
+struct Nodes<const B: usize, const K: usize> {
+    a: Csr<'static, Block<B, B>>,
+    modes: Buffer<Block<B, K>>,
 }
 
 fn build<const B: usize, const K: usize>(finest: Finest<'_>, size: usize) -> Multigrid {
@@ -48,74 +43,45 @@ fn build<const B: usize, const K: usize>(finest: Finest<'_>, size: usize) -> Mul
     let m = a.map_rows(|i| a.row(i).map(|(j, value)| value.abs() * scale[j]).sum::<f64>() / scale[i]);
     let grid = Grid { a, survey, noise: &survey.diagonal, m: &m };
     if grid.a.rows() <= COARSEST {
-        return Multigrid::from_levels(Vec::new(), Coarsest::new(grid, &[], 1e-11), None, false);
+        return Multigrid::from_levels(grid, Vec::new(), Coarsest::new(grid, LEAST_PIVOT));
     }
     let mode = |i: usize, k: usize| match finest.modes.vectors.get(k) {
         Some(vector) => vector[i],
         None => f64::from(!finest.modes.are_given() && i % size == k),
     };
     let modes = Buffer::from_fn(grid.a.rows() / B, |node| from_fn(|b| from_fn(|k| mode(node * B + b, k))));
-    let (level, mut coarse) = coarsen::<B, K>(grid, Some(finest), to_blocks(grid.a), &modes);
+    let nodes = Nodes::<B, K> { a: to_blocks(a), modes };
+    let (level, mut coarse, mut nodes) = coarsen(grid, Some(finest.fast.layout()), nodes);
     let mut levels = vec![level];
-    while coarse.a.view().rows() > 3 * COARSEST {
-        let grid = Grid {
-            a: coarse.a.view(),
-            survey: &coarse.survey,
-            noise: &coarse.noise,
-            m: &coarse.survey.magnitude,
-        };
-        let (level, next) = coarsen::<K, K>(grid, None, coarse.blocks, &coarse.modes);
+    while coarse.grid().a.rows() > 3 * COARSEST {
+        let level;
+        (level, coarse, nodes) = coarsen(coarse.grid(), None, nodes);
         levels.push(level);
-        coarse = next;
     }
-    let sorted = coarse.a.view().transposed();
-    Multigrid::from_levels(
-        levels,
-        Coarsest::new(Grid { a: sorted.view(), ..coarse.grid() }, &[], 1e-11),
-        None,
-        false,
-    )
+    Multigrid::from_levels(grid, levels, Coarsest::new(coarse.grid(), LEAST_PIVOT))
 }
 
+/// Each large temporary is dropped as soon as it can be, so that the next reuses its memory.
 fn coarsen<const B: usize, const K: usize>(
     grid: Grid<'_>,
-    finest: Option<Finest<'_>>,
-    blocks: Csr<'static, Block<B, B>>,
-    modes: &[Block<B, K>],
-) -> (Level, Coarse<K>) {
-    let clock = std::time::Instant::now();
-    let matrix = grid.smoothing_matrix(finest.map(|finest| finest.fast.layout()));
-    let radius = grid.spectral_radius(&matrix);
-    let t0 = clock.elapsed();
-    let aggregates = aggregate(grid, blocks.view());
-    let (tentative, modes) = fit_modes(grid, &aggregates, modes);
-    let t1 = clock.elapsed();
-    let p = smooth(grid, blocks.view(), &aggregates, &tentative, knob("OMEGA", 0, "1.5") / radius);
-    let t2 = clock.elapsed();
+    layout: Option<&Arc<Layout>>,
+    Nodes { a, modes }: Nodes<B, K>,
+) -> (Level, Coarse, Nodes<K, K>) {
+    let mut smoother = Smoother::new(grid, layout, 2);
+    let omega = knob("OMEGA", 0, "1.8") / smoother.tighten(grid);
+    let aggregates = aggregate(grid, a.view());
+    let (tentative, modes) = fit_modes(grid, &aggregates, &{ modes });
+    let p = smooth(grid, a.view(), &aggregates, &{ tentative }, omega);
     let r = p.view().transposed();
-    let coarse_blocks = galerkin(blocks.view(), r.view(), |j| p.view().row(j));
-    drop(blocks);
-    let t3 = clock.elapsed();
+    let a = galerkin({ a }.view(), r.view(), |j| p.view().row(j));
+    let prolong = Sliced::new(to_scalars({ p }.view(), |block, b, k| block[b][k], (B, K)).view(), |_| 1.0);
 
-    let a = to_scalars(coarse_blocks.view(), |block, i, j| block[i][j], (K, K));
-    let r = to_scalars(r.view(), |block, k, b| block[b][k], (K, B));
-    let p = to_scalars(p.view(), |block, b, k| block[b][k], (B, K));
+    let r = to_scalars({ r }.view(), |block, k, b| block[b][k], (K, B));
     let r = r.view();
     let noise = r.map_rows(|c| r.row(c).map(|(i, weight)| weight * weight * grid.noise[i]).sum());
-    let coarse = Coarse { survey: Survey::new(a.view()), blocks: coarse_blocks, modes, a, noise };
-    let smoother =
-        Smoother::new(knob("NDEG", usize::from(finest.is_none()), "2") as usize, (1.05 * radius).min(1.0));
-    let level = Level::new((grid, matrix), smoother, (p, r), coarse.grid(), 1.0);
-    if knob("V", 0, "0") > 0.0 {
-        eprintln!(
-            "  B{B} K{K} n {} nnz {} P {} rho {radius:.2} {t0:?} {t1:?} {t2:?} {t3:?} {:?}",
-            grid.a.rows(),
-            grid.a.entries(),
-            r.entries(),
-            clock.elapsed()
-        );
-    }
-    (level, coarse)
+    let coarse = Coarse::new(to_scalars(a.view(), |block, i, j| block[i][j], (K, K)), noise);
+    let restrict = coarse.grid().restriction(r, grid.m);
+    (Level { smoother, prolong, restrict }, coarse, Nodes { a, modes })
 }
 
 /// Aggregates the nodes by the size of their blocks, relative to the diagonal.
