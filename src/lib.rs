@@ -41,6 +41,9 @@ mod linear;
 pub mod least_squares;
 pub mod minimize;
 
+#[cfg(feature = "files")]
+pub mod files;
+
 mod capi;
 
 pub use error::{Error, Result};
