@@ -399,6 +399,12 @@ enum conjugo_status conjugo_progress_x(const struct conjugo_progress *progress, 
 const char *conjugo_last_error(void);
 
 /**
+ * For wrappers in other languages that check input themselves: makes `cause` this thread's last
+ * error, and returns CONJUGO_ERROR_INVALID.
+ */
+enum conjugo_status conjugo_refuse(const char *cause);
+
+/**
  * The library's version, such as "0.1.0".
  */
 const char *conjugo_version(void);

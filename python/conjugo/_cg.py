@@ -1,5 +1,6 @@
 """A stand-in for `scipy.sparse.linalg.cg`."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -59,7 +60,7 @@ def cg(
         return (x.view(np.complex128) if is_complex else x).astype(dtype, copy=False)
 
     # An absolute tolerance alone leaves out the row-scaled test, which SciPy does not have.
-    goal = max(float(rtol) * float(scipy.linalg.norm(rhs)), float(atol))
+    goal = min(max(float(atol), float(rtol) * float(scipy.linalg.norm(rhs))), sys.float_info.max)
     watch = None if callback is None else lambda x: callback(restored(x))
     try:
         m = "auto" if M is None else M

@@ -80,7 +80,7 @@ def combined(x: Array, columns: list[SolveResult]) -> SolveResult:
     """One result for several right-hand sides."""
     longest = max(range(len(columns)), key=lambda k: columns[k].iterations)
     k = next((k for k, column in enumerate(columns) if not column.success), longest)
-    totals = {
+    totals: dict[str, Any] = {
         "x": x,
         "message": f"right-hand side {k}: {columns[k].message}",
         "iterations": columns[longest].iterations,

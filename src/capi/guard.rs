@@ -5,6 +5,7 @@ use std::ffi::{CString, c_char};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Mutex, MutexGuard, Once, TryLockError};
 
+use super::pointer::text;
 use super::status::conjugo_status::{self, *};
 use crate::Error;
 
@@ -69,6 +70,13 @@ pub(super) fn claim<T>(contents: &Mutex<T>) -> Result<MutexGuard<'_, T>, Failure
 #[unsafe(no_mangle)]
 pub extern "C" fn conjugo_last_error() -> *const c_char {
     LAST_ERROR.try_with(|last| last.borrow().as_ptr()).unwrap_or(c"".as_ptr())
+}
+
+/// For wrappers in other languages that check input themselves: makes `cause` this thread's last
+/// error, and returns CONJUGO_ERROR_INVALID.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn conjugo_refuse(cause: *const c_char) -> conjugo_status {
+    guard(|| Err(Error::Invalid(text("cause", cause)?.into()).into()))
 }
 
 /// The library's version, such as "0.1.0".
