@@ -259,7 +259,7 @@ impl<'a> Solver<'a> {
     /// Takes a new matrix of the same size; new weights, if the problem is a Laplacian.
     ///
     /// With the same pattern the analysis is reused, and the preconditioner is kept until building
-    /// a new one has become cheaper. After an error the solver still holds the old matrix.
+    /// a new one has become cheaper. If the matrix is refused, the solver keeps the old one.
     pub fn update<'d>(&mut self, a: impl Into<Matrix<'d>>) -> Result<()> {
         let (clock, a, n) = (Instant::now(), a.into(), self.system.n);
         let (rows, columns) = a.shape();

@@ -1,5 +1,8 @@
 //! Grouping unknowns with their strong neighbours (Vaněk, Mandel and Brezina, 1996).
 
+use std::hint::select_unpredictable;
+
+use super::greedy::{rank_leaders, sweep};
 use super::strength::Graph;
 use crate::runtime::Buffer;
 use crate::sparse::{Csr, NONE};
@@ -16,7 +19,7 @@ impl Aggregates {
         let nearest = |i: usize| {
             let candidates = graph.edges(i).map(|(j, weight)| (weight, seeded.of[j]));
             let better = |best: (f32, u32), next: (f32, u32)| {
-                std::hint::select_unpredictable((next.0 >= best.0) & (next.1 != NONE), next, best)
+                select_unpredictable((next.0 >= best.0) & (next.1 != NONE), next, best)
             };
             candidates.fold((thresholds[i], NONE), better).1
         };
@@ -29,24 +32,30 @@ impl Aggregates {
     /// A row whose strong neighbours are all free starts an aggregate with them. Only edges that are
     /// strong from both ends count, or a light vertex could glue two heavy clusters together.
     fn seed(graph: Graph<'_>, thresholds: &[f32]) -> Self {
-        let mut seeded = Buffer::filled(thresholds.len(), NONE);
-        let (of, mut count) = (&mut *seeded, 0);
-        for (i, &own) in thresholds.iter().enumerate() {
-            let is_mutual = |(j, weight): (usize, f32)| (weight >= own) & (weight >= thresholds[j]);
-            if of[i] != NONE || graph.edges(i).any(|edge| is_mutual(edge) & (of[edge.0] != NONE)) {
-                continue;
+        let mut seeds = Buffer::filled(thresholds.len(), NONE);
+        sweep(graph.a, &mut seeds, |i, seed_of| {
+            if *seed_of.at(i)? != NONE {
+                return Some(());
             }
-            let mut joined = false;
-            for edge in graph.edges(i) {
-                joined |= is_mutual(edge);
-                of[edge.0] = std::hint::select_unpredictable(is_mutual(edge), count, of[edge.0]);
+            let is_mutual = |j: usize, weight: f32| (weight >= thresholds[i]) & (weight >= thresholds[j]);
+            let mut has_partner = false;
+            for (j, weight) in graph.edges(i) {
+                has_partner |= is_mutual(j, weight);
+                if is_mutual(j, weight) & (*seed_of.at(j)? != NONE) {
+                    return Some(());
+                }
             }
-            if joined {
-                of[i] = count;
-                count += 1;
+            if has_partner {
+                for (j, weight) in graph.edges(i) {
+                    let seed = seed_of.at(j)?;
+                    *seed = select_unpredictable(is_mutual(j, weight), i as u32, *seed);
+                }
+                *seed_of.at(i)? = i as u32;
             }
-        }
-        Self { of: seeded, count: count as usize }
+            Some(())
+        });
+        let (of, count) = rank_leaders(&seeds);
+        Self { of, count }
     }
 
     /// Each row that is still free goes with its strongest neighbour.

@@ -8,6 +8,7 @@ use std::hint::select_unpredictable;
 use bytemuck::{Pod, Zeroable};
 
 use super::galerkin::SPARE_COLUMNS;
+use super::greedy::{rank_leaders, sweep};
 use super::strength::Graph;
 use crate::runtime::Buffer;
 use crate::runtime::simd::lanes;
@@ -92,27 +93,29 @@ fn coarse_points(graph: Graph<'_>, thresholds: &[f32]) -> (Buffer<u32>, usize) {
     const UNDECIDED: u32 = NONE - 1;
     let mut points =
         Buffer::map_of(thresholds, |threshold| if threshold.is_finite() { UNDECIDED } else { NONE });
-    let (point, mut count) = (&mut *points, 0);
-    for i in 0..point.len() {
-        while point[i] == UNDECIDED {
+    sweep(graph.a, &mut points, |i, point| {
+        while *point.at(i)? == UNDECIDED {
             // A much busier neighbour goes first. That keeps hubs, and eliminates leaves exactly.
             let mut chosen = (i, graph.a.span(i).len() * 13 / 10);
             for (j, weight) in graph.edges(i) {
                 let degree = graph.a.span(j).len();
-                let is_better = (weight >= thresholds[i]) & (point[j] == UNDECIDED) & (degree > chosen.1);
+                let is_better =
+                    (weight >= thresholds[i]) & (*point.at(j)? == UNDECIDED) & (degree > chosen.1);
                 chosen = select_unpredictable(is_better, (j, degree), chosen);
             }
             let mut is_needed = false;
             for (j, weight) in graph.edges(chosen.0) {
                 let follows = weight >= thresholds[j];
                 is_needed |= follows;
-                point[j] = select_unpredictable(follows & (point[j] == UNDECIDED), NONE, point[j]);
+                if let Some(point) = point.at(j) {
+                    *point = select_unpredictable(follows & (*point == UNDECIDED), NONE, *point);
+                }
             }
-            point[chosen.0] = if is_needed { count } else { NONE };
-            count += u32::from(is_needed);
+            *point.at(chosen.0)? = if is_needed { chosen.0 as u32 } else { NONE };
         }
-    }
-    (points, count as usize)
+        Some(())
+    });
+    rank_leaders(&points)
 }
 
 /// Row `i`'s strong edges, picked out without a branch.

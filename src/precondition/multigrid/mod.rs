@@ -7,6 +7,7 @@ mod aggregate;
 mod classical;
 mod cycle;
 mod galerkin;
+mod greedy;
 mod level;
 mod modes;
 mod nodal;
