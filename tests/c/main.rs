@@ -22,13 +22,25 @@ fn run(command: &mut Command) -> String {
     out.into()
 }
 
+/// The manual's programs in one language, as files.
+fn snippets(extension: &str) -> Vec<PathBuf> {
+    let opening = format!("```{extension}\n");
+    let blocks = include_str!("../../docs/c.md").split(&opening).skip(1);
+    let save = |(k, block): (usize, &str)| {
+        let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("manual_{k}.{extension}"));
+        fs::write(&path, block.split_once("```").unwrap().0).unwrap();
+        path
+    };
+    blocks.enumerate().map(save).collect()
+}
+
 fn check_programs(extension: &str, compiler: &str, flags: &[&str]) {
     let files =
         ["c_examples", "tests/c/programs"].into_iter().flat_map(|folder| fs::read_dir(folder).unwrap());
     let files = files.map(|file| file.unwrap().path());
     let sources: Vec<_> = files.filter(|path| path.extension().is_some_and(|e| e == extension)).collect();
     assert!(!sources.is_empty());
-    for source in sources {
+    for source in sources.into_iter().chain(snippets(extension)) {
         let program = Path::new(env!("CARGO_TARGET_TMPDIR"))
             .join(source.file_name().unwrap())
             .with_extension(format!("{extension}.out"));
