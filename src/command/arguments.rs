@@ -32,7 +32,11 @@ pub fn command() -> Command {
         .args([
             file("rhs", "b, in one or more columns; by default a consistent one is made"),
             file("x0", "Where to start; by default zero"),
-            file("output", "Where to write x, if the solve converges; gzipped if it ends in .gz").short('o'),
+            file(
+                "output",
+                "Where to write x, if the solve converges; gzipped if it ends in .gz; - for standard output",
+            )
+            .short('o'),
             flag("write-unconverged", "Write the best x even if the solve falls short").requires("output"),
             flag("history", "List the relative residual after each iteration"),
             flag("plot", "Draw the relative residual against the iteration"),

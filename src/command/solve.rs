@@ -1,10 +1,11 @@
 //! `conjugo solve`.
 
+use std::io;
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::ArgMatches;
-use conjugo::files::Destination;
+use conjugo::files::{Destination, write_columns};
 use conjugo::{Error, Progress, Report, Solver};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
@@ -16,7 +17,15 @@ const BAR_STEPS: u64 = 1000;
 pub fn run(arguments: &ArgMatches) -> Result<Outcome> {
     let options = arguments::options(arguments)?;
     let output = arguments.get_one::<PathBuf>("output");
-    let output = output.map(|path| destination(path, arguments).map(|found| (path, found))).transpose()?;
+    // Replacing /dev/stdout by name would replace the file that the shell has sent it to.
+    let is_piped = output.is_some_and(|path| matches!(path.to_str(), Some("-" | "/dev/stdout")));
+    if is_piped && arguments.get_flag("json") {
+        return Err("--json and --output cannot both use standard output".into());
+    }
+    let output = output
+        .filter(|_| !is_piped)
+        .map(|path| destination(path, arguments).map(|found| (path, found)))
+        .transpose()?;
 
     // It draws only on a terminal.
     let style = ProgressStyle::with_template("{elapsed:>4} [{bar:30}] {msg}")?.progress_chars("=> ");
@@ -50,24 +59,30 @@ pub fn run(arguments: &ArgMatches) -> Result<Outcome> {
     drop(bar);
 
     let succeeded = reports.iter().all(Report::converged);
+    let is_wanted = succeeded || arguments.get_flag("write-unconverged");
     match output {
-        Some((path, file)) if succeeded || arguments.get_flag("write-unconverged") => {
+        Some((path, file)) if is_wanted => {
             file.write_columns((n, count), &x).map_err(|cause| format!("{}: {cause}", path.display()))?;
         }
         Some((path, _)) => {
             note(format_args!("{} was not written; --write-unconverged writes it", path.display()))
         }
+        None if is_piped && is_wanted => write_columns(io::stdout(), (n, count), &x)?,
         None => {}
     }
     let (history, plot) = (arguments.get_flag("history"), arguments.get_flag("plot"));
     let mut json = show::json(&reports, history);
     json["unknowns"] = n.into();
     json["rhs"] = if is_rhs_made { "made" } else { "given" }.into();
-    Ok(Outcome { succeeded, text: show::text(&solver.describe(), &reports, history, plot), json })
+    let mut text = show::text(&solver.describe(), &reports, history, plot);
+    if is_piped {
+        std::mem::take(&mut text).lines().for_each(note);
+    }
+    Ok(Outcome { succeeded, text, json })
 }
 
 /// Checks the output before the work starts. Only `--x0` may name the same file.
-fn destination(path: &PathBuf, arguments: &ArgMatches) -> Result<Destination> {
+fn destination(path: &Path, arguments: &ArgMatches) -> Result<Destination> {
     let inputs = ["matrix", "rhs", "fixed", "null-space", "near-null-space", "coordinates"];
     let mut inputs = inputs.iter().filter_map(|flag| arguments.get_one::<PathBuf>(flag)?.canonicalize().ok());
     if path.canonicalize().is_ok_and(|path| path.is_file() && inputs.any(|input| input == path)) {

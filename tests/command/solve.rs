@@ -43,6 +43,13 @@ fn the_sample_is_solved_and_plotted() {
 }
 
 #[test]
+fn standard_output_can_carry_x_alone() {
+    let line = "solve samples/plate.mtx --output -";
+    let output = Command::new(env!("CARGO_BIN_EXE_conjugo")).args(line.split(' ')).output().unwrap();
+    assert_eq!(MatrixFile::read(output.stdout.as_slice(), 1).unwrap().shape(), (1600, 1));
+}
+
+#[test]
 fn each_right_hand_side_gets_a_column() {
     let desk = Desk::new();
     desk.put("B", "coordinate real general\n3 2 3\n1 1 1\n3 1 1\n1 2 4");
