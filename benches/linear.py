@@ -14,10 +14,11 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import conjugo
 import numpy as np
 import scipy.sparse as sp
 from families import FAMILIES, Family, graph, lattice_edges
+
+import conjugo
 
 
 def seconds(work: Callable[[], object], repeat: int = 3) -> float:
@@ -94,17 +95,24 @@ def main() -> None:
             continue
         solve = partial(conjugo.solve, family.a, b, coordinates=family.coordinates, maxiter=300)
         result, auto = solve(), seconds(solve)
-        named = min(seconds(partial(solve, preconditioner=p), 2) for p in {"multigrid", result.preconditioner})
+        named = min(
+            seconds(partial(solve, preconditioner=p), 2) for p in {"multigrid", result.preconditioner}
+        )
         print(
             f"{name:21} {len(b):7} unknowns {auto:6.3f} s {result.preconditioner:9} {result.iterations:3} steps"
             f"  auto {auto / named:.2f}  many {many_ratio(family, rng):.2f}  drift {drift_ratio(family, b):.2f}",
             flush=True,
         )
     if not args.save:
-        print(f"time steps, auto over ic: {seconds(lambda: time_steps('auto')) / seconds(lambda: time_steps('ic')):.2f}")
+        print(
+            f"time steps, auto over ic: {seconds(lambda: time_steps('auto')) / seconds(lambda: time_steps('ic')):.2f}"
+        )
         print(f"CPU used while idle for 1 s: {1e3 * cpu_seconds(lambda: time.sleep(1)):.1f} ms")
         line = sp.diags_array([-1.0, 2.0, -1.0], offsets=[-1, 0, 1], shape=(100, 100), format="csr")
-        start, used = time.perf_counter(), cpu_seconds(lambda: [conjugo.solve(line, np.ones(100)) for _ in range(1000)])
+        start, used = (
+            time.perf_counter(),
+            cpu_seconds(lambda: [conjugo.solve(line, np.ones(100)) for _ in range(1000)]),
+        )
         print(f"1000 small solves, CPU over wall time: {used / (time.perf_counter() - start):.2f}")
 
 

@@ -61,7 +61,6 @@ def test_threads_start_only_when_needed_and_then_sleep():
 
 
 @linux_only
-@pytest.mark.xfail(reason="planning the matrix layout wakes a helper even for one window")
 def test_a_small_solve_starts_no_thread():
     code = """
         before = set(os.listdir("/proc/self/task"))

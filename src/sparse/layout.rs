@@ -83,8 +83,9 @@ impl Layout {
         let (count, chunk_len) =
             (a.rows().div_ceil(WINDOW), chunk_len(a.rows(), a.entries()).div_ceil(WINDOW));
         let mut windows = Buffer::<Window>::scratch(count + 1);
+        windows[count] = Window::zeroed();
         threads::for_each(
-            ranges(count + 1, chunk_len).zip(windows.chunks_mut(chunk_len)),
+            ranges(count, chunk_len).zip(windows.chunks_mut(chunk_len)),
             |(numbers, windows)| {
                 vectorized(
                     #[inline(always)]
@@ -155,7 +156,7 @@ pub(super) fn spans<V: Entry>(a: CsrRef<'_, V>, first_row: usize, slice: &Slice)
 /// Lays out a window. Its `first_step` and `first_word` hold its sizes, to be summed later.
 #[inline(always)]
 fn plan_window<V: Entry>(a: CsrRef<'_, V>, first_row: usize) -> Window {
-    let start = &a.start[first_row.min(a.rows())..=a.rows().min(first_row + WINDOW)];
+    let start = &a.start[first_row..=a.rows().min(first_row + WINDOW)];
     let mut lengths = [0; WINDOW];
     for (length, (start, end)) in lengths.iter_mut().zip(start.iter().zip(&start[1..])) {
         *length = end - start;
