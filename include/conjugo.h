@@ -145,6 +145,11 @@ typedef enum conjugo_stored {
 } conjugo_stored;
 
 /**
+ * A minimisation whose caller owns the loop, by any method but Newton's two.
+ */
+typedef struct conjugo_minimizer conjugo_minimizer;
+
+/**
  * Settings for a run. The manual lists their names; NULL stands for the defaults.
  */
 typedef struct conjugo_options conjugo_options;
@@ -384,6 +389,140 @@ typedef struct conjugo_description {
   char reason[160];
 } conjugo_description;
 
+/**
+ * Writes f(x) into `value` and its gradient into `gradient`. NaN means that x is out of range.
+ */
+typedef int32_t (*conjugo_evaluate_fn)(void *user,
+                                       size_t n,
+                                       const double *x,
+                                       double *value,
+                                       double *gradient);
+
+/**
+ * A Hessian in the caller's own arrays, which must last until the caller's next callback.
+ */
+typedef struct conjugo_hessian {
+  /**
+   * All n * n entries, or NULL.
+   */
+  const double *dense;
+  /**
+   * Used if `dense` is NULL. If its `rows` is zero too, `hessian_product` is called instead.
+   */
+  struct conjugo_matrix sparse;
+} conjugo_hessian;
+
+/**
+ * Points `hessian`, which arrives zeroed, at the Hessian at x.
+ */
+typedef int32_t (*conjugo_hessian_fn)(void *user,
+                                      size_t n,
+                                      const double *x,
+                                      struct conjugo_hessian *hessian);
+
+/**
+ * Writes into `image` what a linear map that depends on x makes of `v`.
+ */
+typedef int32_t (*conjugo_apply_at_fn)(void *user,
+                                       size_t n,
+                                       const double *x,
+                                       const double *v,
+                                       double *image);
+
+/**
+ * Writes the mean of the `count` terms in `batch` into `value`, and its gradient into `gradient`.
+ */
+typedef int32_t (*conjugo_batch_fn)(void *user,
+                                    size_t n,
+                                    const double *x,
+                                    size_t count,
+                                    const size_t *batch,
+                                    double *value,
+                                    double *gradient);
+
+/**
+ * A function to minimise. Only `unknowns` and `evaluate` are needed. A callback that returns other
+ * than zero ends the run with CONJUGO_STOPPED and the best point so far.
+ */
+typedef struct conjugo_objective {
+  size_t unknowns;
+  conjugo_evaluate_fn evaluate;
+  /**
+   * Passed to every callback.
+   */
+  void *user;
+  /**
+   * If not zero, `evaluate` gets NULL for the gradient, which is found by differences.
+   */
+  int32_t value_only;
+  /**
+   * Bounds on each unknown, which may be infinite. No evaluation lies outside them.
+   */
+  const double *lower;
+  const double *upper;
+  /**
+   * For the methods newton and newton-cg.
+   */
+  conjugo_hessian_fn hessian;
+  /**
+   * For newton-cg: the Hessian times v.
+   */
+  conjugo_apply_at_fn hessian_product;
+  /**
+   * A positive definite approximation to the inverse Hessian, times v.
+   */
+  conjugo_apply_at_fn precondition;
+  /**
+   * In place of `evaluate`, for gradient descent on the mean of `terms` terms, numbered from zero.
+   */
+  conjugo_batch_fn evaluate_batch;
+  size_t terms;
+} conjugo_objective;
+
+/**
+ * How a minimisation went. It is written unless the call's status is negative.
+ */
+typedef struct conjugo_minimum {
+  /**
+   * Set this to sizeof(conjugo_minimum) before the call.
+   */
+  size_t size;
+  enum conjugo_status status;
+  /**
+   * f at the returned x, with any L1 penalty.
+   */
+  double value;
+  /**
+   * The largest entry of the projected gradient there.
+   */
+  double gradient_norm;
+  size_t iterations;
+  size_t evaluations;
+} conjugo_minimum;
+
+/**
+ * The problem of minimising the summed logistic loss plus l2 |w|^2 / 2.
+ */
+typedef struct conjugo_logistic {
+  /**
+   * A row for each sample. If `dense` is given, only `rows` and `columns` are read.
+   */
+  struct conjugo_matrix features;
+  /**
+   * The rows one after another, or NULL.
+   */
+  const double *dense;
+  /**
+   * One for each sample. They take two values, and the larger is positive.
+   */
+  const double *labels;
+  double l2;
+  /**
+   * If not zero, there is an intercept, with no penalty.
+   */
+  int32_t intercept;
+} conjugo_logistic;
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -522,6 +661,74 @@ enum conjugo_status conjugo_solver_precondition(struct conjugo_solver *solver,
  */
 enum conjugo_status conjugo_solver_describe(struct conjugo_solver *solver,
                                             struct conjugo_description *description);
+
+/**
+ * Minimises from `x`, and leaves the best point seen in it. The option "method" chooses how.
+ */
+enum conjugo_status conjugo_minimize(const struct conjugo_objective *objective,
+                                     double *x,
+                                     const struct conjugo_options *options,
+                                     const struct conjugo_monitor *monitor,
+                                     struct conjugo_minimum *report);
+
+/**
+ * Copies `n` numbers; inside a callback, on the run's threads. For wrappers whose users need
+ * arrays of their own.
+ */
+enum conjugo_status conjugo_copy(size_t n, const double *from, double *to);
+
+/**
+ * Compares the gradient at `x` with differences. If they disagree the status is
+ * CONJUGO_WRONG_DERIVATIVE, and conjugo_last_error() names the first wrong component. `wrong`, if
+ * not NULL, gets 1 for each wrong component and 0 for each other.
+ */
+enum conjugo_status conjugo_check_gradient(const struct conjugo_objective *objective,
+                                           const double *x,
+                                           uint8_t *wrong);
+
+/**
+ * Starts from `x`. Either bound may be NULL. After an error `*minimizer` is NULL.
+ */
+enum conjugo_status conjugo_minimizer_new(size_t n,
+                                          const double *x,
+                                          const double *lower,
+                                          const double *upper,
+                                          const struct conjugo_options *options,
+                                          struct conjugo_minimizer **minimizer);
+
+/**
+ * The point to evaluate next, valid until the next tell; NULL once the run has ended.
+ */
+const double *conjugo_minimizer_ask(struct conjugo_minimizer *minimizer);
+
+/**
+ * Gives f and its gradient at the point asked for. NaN means that it is out of range.
+ */
+enum conjugo_status conjugo_minimizer_tell(struct conjugo_minimizer *minimizer,
+                                           double value,
+                                           const double *gradient);
+
+/**
+ * Writes the best point so far into `x`, and returns the run's status. Before the run has ended
+ * that is CONJUGO_STOPPED, and the run can go on.
+ */
+enum conjugo_status conjugo_minimizer_result(struct conjugo_minimizer *minimizer,
+                                             double *x,
+                                             struct conjugo_minimum *report);
+
+/**
+ * Frees a minimizer.
+ */
+void conjugo_minimizer_free(struct conjugo_minimizer *minimizer);
+
+/**
+ * Writes a weight for each feature, then any intercept, into `w`. It is read only for a warm start.
+ */
+enum conjugo_status conjugo_logistic_regression(const struct conjugo_logistic *problem,
+                                                double *w,
+                                                const struct conjugo_options *options,
+                                                const struct conjugo_monitor *monitor,
+                                                struct conjugo_minimum *report);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -124,6 +124,42 @@ choices! {
     }
 }
 
+choices! {
+    /// The methods of minimisation.
+    Method {
+        /// Limited-memory BFGS.
+        Lbfgs = "lbfgs",
+        /// BFGS, with a dense inverse Hessian.
+        Bfgs = "bfgs",
+        /// Nonlinear conjugate gradients.
+        Cg = "cg",
+        /// Newton's method, with a factor of the Hessian.
+        Newton = "newton",
+        /// Newton's method, with each step found roughly by conjugate gradients.
+        NewtonCg = "newton-cg",
+        /// Steepest descent, with a line search.
+        Steepest = "steepest",
+        /// Gradient descent, with a fixed or scheduled step.
+        GradientDescent = "gradient-descent",
+    }
+}
+
+choices! {
+    /// The formulas of nonlinear conjugate gradients.
+    CgFormula {
+        /// Hestenes-Stiefel.
+        HestenesStiefel = "hs",
+        /// Fletcher-Reeves.
+        FletcherReeves = "fr",
+        /// Polak-Ribière-Polyak.
+        PolakRibiere = "prp",
+        /// Dai-Yuan.
+        DaiYuan = "dy",
+        /// Hager-Zhang.
+        HagerZhang = "hz",
+    }
+}
+
 /// One row of the table of options.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -196,7 +232,8 @@ options! {
     rtol: f64 = 1e-8, "1e-8";
     /// A linear solve has also converged when ‖b − Ax‖ ≤ atol.
     atol: f64 = 0.0, "0";
-    /// The most iterations to take. Automatic: for a linear solve, 10 per unknown and at least 1000.
+    /// The most iterations to take. Automatic: for a linear solve, 10 per unknown and at least 1000;
+    /// for a minimisation, 100,000.
     max_iterations: Option<usize> = None, "auto";
     /// The preconditioner, unless the caller gives their own.
     preconditioner: Preconditioner = Preconditioner::Auto, "auto";
@@ -210,10 +247,48 @@ options! {
     max_evaluations: Option<usize> = None, "auto";
     /// The most time that an optimiser takes. Automatic: no limit.
     max_seconds: Option<f64> = None, "auto";
+    /// The method of minimisation. Automatic: lbfgs; newton-cg for logistic regression, and
+    /// gradient-descent for a sum of terms.
+    method: Option<Method> = None, "auto";
+    /// A minimisation has converged when no entry of the projected gradient exceeds this.
+    /// Automatic: ftol decides instead, whatever the units of f and x.
+    gtol: Option<f64> = None, "auto";
+    /// The pairs that L-BFGS keeps. Automatic: all of them for up to 30 unknowns, then 6, rising to 10
+    /// from 160 unknowns.
+    memory: Option<usize> = None, "auto";
+    /// The formula of nonlinear CG.
+    cg_formula: CgFormula = CgFormula::HagerZhang, "hz";
+    /// Restart nonlinear CG after this many steps. Automatic: only when conjugacy is lost.
+    cg_restart: Option<usize> = None, "auto";
+    /// A line search ends when at most this share of the slope remains. Automatic: 0.4 for
+    /// nonlinear CG, 0.5 for steepest descent, and 0.9 for the other methods.
+    wolfe: Option<f64> = None, "auto";
+    /// Adds this weight times the sum of |x| to the function that is minimised.
+    l1: f64 = 0.0, "0";
+    /// The first unknown that l1 applies to, counted from zero.
+    l1_start: usize = 0, "0";
+    /// The unknown after the last that l1 applies to. Automatic: the end.
+    l1_end: Option<usize> = None, "auto";
+    /// Gradient descent's step. Automatic: found by the line search, and kept while it is acceptable.
+    step: Option<f64> = None, "auto";
+    /// After k updates the step is step / (1 + step_decay k) ^ step_power.
+    step_decay: f64 = 0.0, "0";
+    /// The power in the schedule of step_decay.
+    step_power: f64 = 1.0, "1";
+    /// Each call of the function sees a new batch of a stream, for gradient descent with a given step.
+    stochastic: bool = false, "false";
+    /// The terms of a sum in each batch. Automatic: all of them.
+    batch_size: Option<usize> = None, "auto";
+    /// The most passes over the terms of a sum. Automatic: 10, or no limit for one full batch.
+    passes: Option<usize> = None, "auto";
+    /// The seed for shuffling the terms of a sum.
+    seed: usize = 0, "0";
     /// The method of least squares.
     fit_method: FitMethod = FitMethod::LevenbergMarquardt, "lm";
     /// Least squares has converged when no step can lower the cost by more than this share of it.
     /// Automatic: rounding error for a dense problem, and looser for a large one.
+    /// A minimisation without gtol has converged when steps keep gaining less than this share of f.
+    /// Automatic: 1e-12, or 1e-6 for logistic regression by Newton's methods.
     ftol: Option<f64> = None, "auto";
     /// Least squares has also converged when the next step changes no parameter by more than this
     /// share of it. Automatic: rounding error.

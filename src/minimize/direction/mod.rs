@@ -1,0 +1,192 @@
+//! What tells the methods apart: the rule that turns a gradient into a direction.
+
+mod bfgs;
+mod conjugate;
+mod factored;
+mod gradient;
+mod lbfgs;
+mod newton;
+mod truncated;
+
+pub(super) use self::factored::DenseFactor;
+use super::kernels::{Heading, Kernels};
+use super::objective::Objective;
+use super::region::Region;
+use super::stopping::Level;
+use crate::error::{Result, require};
+use crate::options::{Method, Options};
+use crate::space::Host;
+
+/// Up to this many unknowns, one matrix holds every pair for less work than a few pairs take.
+const KEEPS_EVERY_PAIR: usize = 30;
+const MAX_MEMORY: usize = 1000;
+/// The most unknowns for a method that stores n² numbers.
+pub(super) const MAX_DENSE: usize = 20_000;
+
+/// The iterate.
+pub(super) struct Place<'a, S: Kernels> {
+    pub space: &'a S,
+    pub x: &'a S::Vector,
+    pub g: &'a S::Vector,
+    /// The gradient to descend: g itself, or the part of it that a region leaves free.
+    pub v: &'a S::Vector,
+    pub level: Level,
+    pub region: Option<&'a dyn Region<S>>,
+}
+
+impl<S: Kernels> Place<'_, S> {
+    /// Zeroes the entries of held unknowns.
+    fn mask(&self, vector: &mut S::Vector) {
+        if let Some(region) = self.region {
+            region.mask(vector);
+        }
+    }
+
+    /// z ← M⁻¹r, on the free unknowns.
+    fn precondition(&self, objective: &mut dyn Objective<S>, r: &S::Vector, z: &mut S::Vector) -> Result<()> {
+        objective.precondition(self.x, r, z)?;
+        self.mask(z);
+        Ok(())
+    }
+
+    /// d ← −M⁻¹v, or −v with no preconditioner.
+    fn downhill(
+        &self,
+        objective: &mut dyn Objective<S>,
+        z: &mut Option<S::Owned>,
+        d: &mut S::Vector,
+    ) -> Result<Heading> {
+        if !objective.has_preconditioner() {
+            return Ok(self.space.turn(-1.0, self.v, 0.0, d, self.v));
+        }
+        let z = z.get_or_insert_with(|| self.space.scratch());
+        self.precondition(objective, self.v, z)?;
+        let heading = self.space.turn(-1.0, z, 0.0, d, self.v);
+        if heading.slope > 0.0 {
+            return Err(super::outcome::halt(crate::report::Status::PreconditionerNotPositiveDefinite));
+        }
+        Ok(heading)
+    }
+
+    fn dot(&self, a: &S::Vector, b: &S::Vector) -> f64 {
+        self.space.reduce([self.space.dot(a, b)])[0][0]
+    }
+}
+
+/// The previous iterate, and the step from it.
+pub(super) struct Past<'a, S: Kernels> {
+    pub x: &'a S::Vector,
+    pub g: &'a S::Vector,
+    pub v: &'a S::Vector,
+    pub level: Level,
+    /// ‖s‖∞.
+    pub distance: f64,
+    /// s = step d.
+    pub step: f64,
+    /// The slope along d, before and after.
+    pub slopes: [f64; 2],
+    /// dᵀd.
+    pub squares: f64,
+}
+
+impl<S: Kernels> Past<'_, S> {
+    /// dᵀy.
+    fn slope_change(&self) -> f64 {
+        self.slopes[1] - self.slopes[0]
+    }
+
+    /// Whether the step met positive curvature, so that a secant update stays positive definite.
+    fn is_convex(&self) -> bool {
+        self.slope_change() > -1e-8 * self.slopes[0]
+    }
+
+    /// The mean curvature along the step over that at its end, from a cubic (Biggs, 1971).
+    /// As with self-scaling, only a lengthening of the next step is taken.
+    fn flattening(&self, here: Level) -> f64 {
+        let ([before, after], change) = (self.slopes, here.value - self.level.value);
+        if change.abs() <= 1e-9 * here.value.abs() {
+            return 1.0;
+        }
+        let at_end = 4.0 * after + 2.0 * before - 6.0 * change / self.step;
+        (at_end / (after - before)).clamp(0.25, 1.0).recip()
+    }
+
+    /// The step along `heading` that is exact if the curvature is the last step's.
+    fn step_for(&self, heading: Heading) -> f64 {
+        let modelled = -heading.slope / self.slope_change() * (self.squares / heading.squares) * self.step;
+        if self.is_convex() { modelled } else { 2.0 * self.distance / heading.size }
+    }
+}
+
+/// A direction, as its rule sees it.
+pub(super) struct Aim {
+    pub heading: Heading,
+    /// The first step to try, if the rule knows the scale.
+    pub step: Option<f64>,
+    /// Whether the direction came from a true Hessian.
+    pub is_trusted: bool,
+}
+
+impl Aim {
+    fn new(heading: Heading, step: Option<f64>) -> Self {
+        Self { heading, step, is_trusted: false }
+    }
+}
+
+pub(super) trait Direction<S: Kernels> {
+    /// Writes the next direction over the last one, in `d`. With no `past`, it starts afresh.
+    fn aim(
+        &mut self,
+        here: &Place<'_, S>,
+        past: Option<&Past<'_, S>>,
+        objective: &mut dyn Objective<S>,
+        d: &mut S::Vector,
+    ) -> Result<Aim>;
+
+    /// The share of the slope that may remain after a line search.
+    fn flatness(&self) -> f64 {
+        0.9
+    }
+
+    /// Whether f is found to curve downwards at a point where the gradient vanishes.
+    fn is_saddle(&mut self, _here: &Place<'_, S>, _objective: &mut dyn Objective<S>) -> Result<bool> {
+        Ok(false)
+    }
+}
+
+/// The rule that `options` ask for, on `n` unknowns.
+pub(super) fn choose(
+    options: &Options,
+    n: usize,
+    is_preconditioned: bool,
+) -> Result<Box<dyn Direction<Host> + Send>> {
+    let (method, space) = (options.method.unwrap_or(Method::Lbfgs), Host::new(n));
+    let is_gradient_descent = method == Method::GradientDescent;
+    require!(options.step != Some(0.0), "option step must be above zero");
+    require!(options.step.is_none() || is_gradient_descent, "option step is for the method gradient-descent");
+    require!(
+        !options.stochastic || options.step.is_some(),
+        "a stochastic run needs the method gradient-descent and the option step"
+    );
+    require!(options.wolfe.is_none_or(|share| share < 1.0), "option wolfe must be below 1");
+    // On few unknowns, the work on the pairs' m × m products rivals that on the vectors.
+    let memory = options.memory.unwrap_or((n / 16).clamp(6, 10));
+    require!(
+        (1..=MAX_MEMORY).contains(&memory),
+        "option memory must be from 1 to {MAX_MEMORY}, not {memory}"
+    );
+    Ok(match method {
+        Method::Lbfgs if options.memory.is_none() && n <= KEEPS_EVERY_PAIR && !is_preconditioned => {
+            Box::new(bfgs::Bfgs::new(n))
+        }
+        Method::Lbfgs => Box::new(lbfgs::Lbfgs::new(&space, memory)),
+        Method::Bfgs => {
+            require!(n <= MAX_DENSE, "bfgs takes at most {MAX_DENSE} unknowns, not {n}; use lbfgs");
+            require!(!is_preconditioned, "bfgs takes no preconditioner; use lbfgs");
+            Box::new(bfgs::Bfgs::new(n))
+        }
+        Method::Cg => Box::new(conjugate::Conjugate::new(options)),
+        Method::Newton | Method::NewtonCg => Box::new(newton::Newton::new(options, method == Method::Newton)),
+        Method::Steepest | Method::GradientDescent => Box::new(gradient::Gradient::new(options)),
+    })
+}

@@ -1,0 +1,213 @@
+//! When a descent has converged, and when it never will.
+//!
+//! With `gtol` the test is the caller's. Without it, the test compares f only with f and x only
+//! with x: steps must stop gaining, and go on gaining nothing after the method has been restarted,
+//! since a poor model also takes idle steps.
+
+use super::line_search::Obstacle;
+use crate::options::Options;
+use crate::report::Status;
+
+const FTOL: f64 = 1e-12;
+/// Idle steps in a row that call for a restart. After it, one more than this ends the run.
+const PATIENCE: usize = 2;
+/// Steps in a row that lower neither f nor its gradient, before a `gtol` is given up.
+const STAGNATION: usize = 50;
+/// Short steps, with f next to zero, that end a run.
+const CREEPING: usize = 30;
+/// A ratio that no problem with a minimum is expected to show.
+const ENORMOUS: f64 = 1e50;
+
+/// What to do after a step, or after a failure to find one.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Next {
+    Continue,
+    Restart,
+    End(Status),
+}
+
+/// f and ‖g‖∞ at a point.
+#[derive(Clone, Copy)]
+pub(super) struct Level {
+    pub value: f64,
+    pub gradient: f64,
+}
+
+impl Level {
+    pub(super) const UNKNOWN: Self = Self { value: f64::NAN, gradient: f64::NAN };
+}
+
+/// A step that the line search accepted.
+#[derive(Clone, Copy)]
+pub(super) struct Gain {
+    pub decrease: f64,
+    /// ‖step‖∞.
+    pub length: f64,
+    /// Whether the direction came from a true Hessian, which needs no restart to be believed.
+    pub is_trusted: bool,
+}
+
+pub(super) struct Stopping {
+    gtol: Option<f64>,
+    ftol: f64,
+    first: Level,
+    /// The least value and the least gradient so far.
+    least: Level,
+    first_decrease: f64,
+    longest_step: f64,
+    idle_steps: usize,
+    stagnant_steps: usize,
+    creeping_steps: usize,
+    /// Whether nothing has been gained since the last restart.
+    is_confirming: bool,
+}
+
+impl Stopping {
+    pub(super) fn new(options: &Options) -> Self {
+        Self {
+            gtol: options.gtol,
+            ftol: options.ftol.unwrap_or(FTOL),
+            first: Level::UNKNOWN,
+            least: Level::UNKNOWN,
+            first_decrease: 0.0,
+            longest_step: 0.0,
+            idle_steps: 0,
+            stagnant_steps: 0,
+            creeping_steps: 0,
+            is_confirming: false,
+        }
+    }
+
+    pub(super) fn start(&mut self, level: Level) {
+        (self.first, self.least) = (level, level);
+    }
+
+    /// Whether the gradient alone shows convergence.
+    pub(super) fn is_flat(&self, level: Level) -> bool {
+        level.gradient <= self.gtol.unwrap_or(0.0)
+    }
+
+    /// Whether convergence is a claim about one point's gradient.
+    pub(super) fn tests_gradient(&self) -> bool {
+        self.gtol.is_some()
+    }
+
+    pub(super) fn is_unbounded(&self, value: f64) -> bool {
+        let scale = self.first.value.abs().max(self.first_decrease);
+        value == f64::NEG_INFINITY || (scale > 0.0 && value < -ENORMOUS * scale)
+    }
+
+    pub(super) fn has_diverged(&mut self, level: Level) -> bool {
+        if self.first.gradient == 0.0 {
+            self.first = level;
+        }
+        level.gradient > ENORMOUS * self.first.gradient
+    }
+
+    /// The least value of any iterate.
+    pub(super) fn lowest(&self) -> f64 {
+        self.least.value
+    }
+
+    /// How far f has fallen.
+    pub(super) fn descent(&self) -> f64 {
+        self.first.value - self.least.value
+    }
+
+    /// Notes the first decrease that the gradient promised, as a scale for f.
+    pub(super) fn expect(&mut self, decrease: f64) {
+        if self.first_decrease == 0.0 {
+            self.first_decrease = decrease;
+        }
+    }
+
+    #[inline]
+    pub(super) fn after_step(&mut self, level: Level, gain: Gain) -> Next {
+        self.longest_step = self.longest_step.max(gain.length);
+        let is_stagnant = self.is_stagnant(level);
+        if self.gtol.is_some() {
+            self.is_confirming &= is_stagnant;
+            return if self.stagnant_steps < STAGNATION {
+                Next::Continue
+            } else {
+                Next::End(Status::AccuracyLimit)
+            };
+        }
+        if self.has_crept_to_zero(level, gain) {
+            return Next::End(Status::Converged);
+        }
+        if !self.is_idle(level, gain) {
+            (self.idle_steps, self.is_confirming) = (0, false);
+            return if self.stagnant_steps < STAGNATION {
+                Next::Continue
+            } else {
+                Next::End(self.verdict(level))
+            };
+        }
+        self.idle_steps += 1;
+        match self.idle_steps >= PATIENCE + usize::from(self.is_confirming) {
+            enough if gain.is_trusted || (enough && self.is_confirming) => Next::End(Status::Converged),
+            true => self.restart(),
+            false => Next::Continue,
+        }
+    }
+
+    /// `level` is that of the lowest point that the failed search saw, and `gain` the way to it.
+    pub(super) fn after_failure(&mut self, level: Level, gain: Gain, obstacle: Obstacle) -> Next {
+        self.longest_step = self.longest_step.max(gain.length);
+        self.is_stagnant(level);
+        if !self.is_confirming || !self.is_idle(level, gain) {
+            return self.restart();
+        }
+        let was_there =
+            self.first.value - level.value <= 1e-9 * level.value.abs() || self.longest_step == 0.0;
+        Next::End(match obstacle {
+            Obstacle::Wall => Status::NotFinite,
+            Obstacle::WrongSlope if !self.has_flattened(level) => Status::WrongDerivative,
+            Obstacle::Resolution if was_there && self.gtol.is_none() => Status::Converged,
+            _ => self.verdict(level),
+        })
+    }
+
+    /// The status where rounding prevents any further decrease.
+    fn verdict(&self, level: Level) -> Status {
+        if self.gtol.is_none() && self.has_flattened(level) {
+            Status::Converged
+        } else {
+            Status::AccuracyLimit
+        }
+    }
+
+    fn has_flattened(&self, level: Level) -> bool {
+        level.gradient <= 1e-6 * self.first.gradient
+    }
+
+    fn restart(&mut self) -> Next {
+        (self.idle_steps, self.is_confirming) = (0, true);
+        Next::Restart
+    }
+
+    fn is_stagnant(&mut self, level: Level) -> bool {
+        let is_stagnant = level.value >= self.least.value && level.gradient >= self.least.gradient;
+        self.stagnant_steps = if is_stagnant { self.stagnant_steps + 1 } else { 0 };
+        self.least.value = self.least.value.min(level.value);
+        self.least.gradient = self.least.gradient.min(level.gradient);
+        is_stagnant
+    }
+
+    /// Towards a singular minimum of zero, steps can stay useful for ever and yet change nothing.
+    fn has_crept_to_zero(&mut self, level: Level, gain: Gain) -> bool {
+        let has_vanished = level.value.abs() <= 0.01 * self.ftol * (self.first.value - level.value);
+        let is_short = gain.length <= 1e-4 * self.longest_step;
+        self.creeping_steps = if has_vanished { self.creeping_steps + usize::from(is_short) } else { 0 };
+        self.creeping_steps >= CREEPING
+    }
+
+    fn is_idle(&self, level: Level, gain: Gain) -> bool {
+        let (size, total) = (level.value.abs(), self.first.value - level.value);
+        // Where the minimum is zero, each step gains a good share of f to the very end.
+        let has_vanished =
+            gain.decrease <= 1e-8 * self.ftol * total && gain.length <= 1e-9 * self.longest_step;
+        has_vanished || gain.decrease <= (self.ftol * size.min(total)).max(1e-4 * f64::EPSILON * size)
+    }
+}
