@@ -1,0 +1,91 @@
+//! What the iterative solvers of one step share.
+
+use super::driver::{LEAST_DAMPING, Step};
+use super::local::Subproblem;
+use crate::cg::{self, Cg, Rule};
+use crate::error::Result;
+use crate::operator::Operator;
+use crate::runtime::{Buffer, threads};
+use crate::space::{Host, Space};
+
+/// Damping that keeps a parameter where it is, to rounding.
+const RIGID: f64 = 1e30;
+
+/// Stops once the latest step, times the number of steps, is a small share of the model's decrease
+/// (Nash and Sofer, 1990).
+pub(super) struct Decrease {
+    pub total: f64,
+    pub iterations: usize,
+    pub is_satisfied: bool,
+    slack: f64,
+    limit: usize,
+    /// rᵀr at which nothing is left to solve.
+    floor: f64,
+}
+
+impl Rule<Host> for Decrease {
+    fn finished(&mut self, _: &Host, [step]: [Option<cg::Step>; 1], _: &[f64], _: &[f64]) -> [bool; 1] {
+        let Some(step) = step else { return [true] };
+        let gain = 0.5 * step.alpha * step.rho;
+        (self.total, self.iterations) = (self.total + gain, self.iterations + 1);
+        self.is_satisfied =
+            self.iterations as f64 * gain <= self.slack * self.total || step.residual_squared <= self.floor;
+        [self.is_satisfied || self.iterations >= self.limit]
+    }
+}
+
+/// Improves `x` by at most `limit` CG steps, from the residual in `cg.r`.
+pub(super) fn descend(
+    cg: &mut Cg<Host>,
+    (a, m): (&mut dyn Operator, &mut dyn Operator),
+    x: &mut [f64],
+    slack: f64,
+    limit: usize,
+) -> Result<Decrease> {
+    let space = Host::new(x.len());
+    let [squares] = space.dot(&cg.r, &cg.r);
+    let mut rule = Decrease { total: 0.0, iterations: 0, is_satisfied: true, slack, limit, floor: 1e-40 * squares };
+    cg.iterate(&space, a, m, x, [squares > 0.0], &mut rule)?;
+    Ok(rule)
+}
+
+/// A way to solve (JᵀJ + Λ) p = b, for diagonal Λ.
+pub(super) trait Normal {
+    /// y ← JᵀJ x.
+    fn multiply(&mut self, x: &[f64], y: &mut [f64]) -> Result<()>;
+    /// Returns the decrease ½bᵀp, with how CG fared.
+    fn solve(&mut self, damping: &[f64], b: &[f64], slack: f64, p: &mut [f64]) -> Result<Decrease>;
+
+    fn step(&mut self, problem: &Subproblem<'_>, step: &mut [f64]) -> Result<Step> {
+        let Subproblem { gradient, scale, held, trust } = *problem;
+        let mut damping = Buffer::map_of(scale, |&d| if d > 0.0 { trust.damping * d * d } else { 1.0 });
+        let mut b = Buffer::map_of(gradient, |g| -g);
+        let pinned = held.contains(&true).then(|| Buffer::from_fn(b.len(), |j| if held[j] { step[j] } else { 0.0 }));
+        if let Some(pinned) = &pinned {
+            self.multiply(pinned, step)?;
+            for (j, &held) in held.iter().enumerate() {
+                b[j] = if held { 0.0 } else { b[j] - step[j] };
+                damping[j] *= if held { RIGID / trust.damping } else { 1.0 };
+            }
+        }
+        let decrease = self.solve(&damping, &b, trust.slack, step)?;
+        if let Some(pinned) = &pinned {
+            (0..held.len()).filter(|&j| held[j]).for_each(|j| step[j] = pinned[j]);
+        }
+        let [penalty] = threads::sum(Host::<1>::new(step.len()).chunks(), |range| {
+            [range.map(|j| trust.damping * (scale[j] * step[j]).powi(2)).sum()]
+        });
+        Ok(Step {
+            predicted: decrease.total + 0.5 * penalty,
+            is_full: trust.damping <= LEAST_DAMPING && trust.slack < 0.1,
+            inner_iterations: decrease.iterations,
+        })
+    }
+
+    /// −gᵀp − ½‖Jp‖².
+    fn decrease(&mut self, gradient: &[f64], step: &[f64]) -> Result<f64> {
+        let (space, mut product) = (Host::<1>::new(step.len()), Buffer::scratch(step.len()));
+        self.multiply(step, &mut product)?;
+        Ok(-space.dot(gradient, step)[0] - 0.5 * space.dot(step, &product)[0])
+    }
+}

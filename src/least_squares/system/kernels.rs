@@ -1,0 +1,312 @@
+//! Passes over the blocks of a Jacobian [F E], where E holds the points' columns.
+//!
+//! They are compiled for common sizes: `R` rows per term, `K` columns per node and `E` per point.
+//! Zero stands for a size that is read at run time.
+
+use std::ops::Range;
+
+use super::layout::{Layout, Part, TALLEST_TERM, WIDEST_POINT};
+use crate::runtime::simd::lanes;
+use crate::runtime::threads::ranges;
+use crate::sparse::NONE;
+
+/// Runs `$body` with `$j` bound to the Jacobian at the sizes that suit it.
+macro_rules! with_sizes {
+    ($layout:expr, $values:expr, |$j:ident| $body:expr) => {
+        with_sizes!($layout, $values, $j, $body, (2 9 3) (2 6 3) (3 3 0) (6 6 0) (1 1 0))
+    };
+    ($layout:expr, $values:expr, $j:ident, $body:expr, $(($r:literal $k:literal $e:literal))+) => {
+        match ($layout.uniform, $layout.point_size) {
+            $((($r, $k), $e) => {
+                let $j = $crate::least_squares::system::kernels::Jacobian::<$r, $k, $e> { layout: $layout, values: $values };
+                $crate::runtime::simd::vectorized(#[inline(always)] || $body)
+            })+
+            _ => {
+                let $j = $crate::least_squares::system::kernels::Jacobian::<0, 0, 0> { layout: $layout, values: $values };
+                $crate::runtime::simd::vectorized(#[inline(always)] || $body)
+            }
+        }
+    };
+}
+pub(super) use with_sizes;
+
+/// Terms that stay in the first-level cache between passes.
+const TILE: usize = 96;
+
+#[derive(Clone, Copy)]
+pub(super) struct Jacobian<'a, const R: usize, const K: usize, const E: usize> {
+    pub layout: &'a Layout,
+    pub values: &'a [f64],
+}
+
+/// One term's blocks.
+#[derive(Clone, Copy)]
+pub(super) struct Blocks<'a> {
+    row: usize,
+    rows: usize,
+    pub point: Option<usize>,
+    e: &'a [f64],
+    nodes: &'a [u32],
+    f: &'a [f64],
+}
+
+/// One cell.
+#[derive(Clone, Copy)]
+pub(super) struct Cell<'a> {
+    pub node: usize,
+    pub column: usize,
+    pub size: usize,
+    f: &'a [f64],
+}
+
+#[inline(always)]
+fn dot(x: &[f64], y: &[f64]) -> f64 {
+    let ((x, x_rest), (y, y_rest)) = (x.as_chunks::<4>(), y[..x.len()].as_chunks::<4>());
+    let mut sums = [-0.0; 4];
+    for (x, y) in x.iter().zip(y) {
+        sums = lanes(|l| sums[l] + x[l] * y[l]);
+    }
+    x_rest.iter().zip(y_rest).fold((sums[0] + sums[2]) + (sums[1] + sums[3]), |sum, (x, y)| sum + x * y)
+}
+
+/// y += Σ weight(r) · (row r of a).
+#[inline(always)]
+fn add_rows(y: &mut [f64], a: &[f64], rows: usize, weight: impl Fn(usize) -> f64) {
+    for r in 0..rows {
+        let (w, row) = (weight(r), &a[r * y.len()..][..y.len()]);
+        y.iter_mut().zip(row).for_each(|(y, a)| *y += w * a);
+    }
+}
+
+/// Replaces a small symmetric positive definite matrix by its inverse, by Gauss-Jordan sweeps. A
+/// pivot that is lost to rounding is replaced by its diagonal entry.
+#[inline(always)]
+pub(super) fn invert(a: &mut [f64], n: usize, spare: &mut [f64]) {
+    let (a, (diagonal, row)) = (&mut a[..n * n], spare[..2 * n].split_at_mut(n));
+    (0..n).for_each(|k| diagonal[k] = a[k * n + k]);
+    for k in 0..n {
+        let inverse = if a[k * n + k] > 1e-15 * diagonal[k] { a[k * n + k] } else { diagonal[k].abs() }.recip();
+        a[k * n + k] = 1.0;
+        (0..n).for_each(|j| row[j] = a[k * n + j] * inverse);
+        for i in 0..n {
+            let factor = std::mem::take(&mut a[i * n + k]);
+            (0..n).for_each(|j| a[i * n + j] = if i == k { row[j] } else { a[i * n + j] - factor * row[j] });
+        }
+    }
+}
+
+impl<'a, const R: usize, const K: usize, const E: usize> Jacobian<'a, R, K, E> {
+    #[inline(always)]
+    fn point_size(self) -> usize {
+        if K > 0 { E } else { self.layout.point_size }
+    }
+
+    #[inline(always)]
+    pub(super) fn term(self, t: usize) -> Blocks<'a> {
+        let pair = &self.layout.terms[t..t + 2];
+        let rows = if R > 0 { R } else { (pair[1].row - pair[0].row) as usize };
+        let point = (self.point_size() > 0 && pair[0].point != NONE).then_some(pair[0].point as usize);
+        let values = &self.values[pair[0].at as usize..];
+        let (e, f) = values.split_at(if point.is_some() { rows * self.point_size() } else { 0 });
+        let nodes = &self.layout.cells[pair[0].cell as usize..pair[1].cell as usize];
+        Blocks { row: pair[0].row as usize, rows, point, e, nodes, f }
+    }
+
+    #[inline(always)]
+    pub(super) fn cells(self, term: Blocks<'a>, mut visit: impl FnMut(Cell<'a>)) {
+        let mut rest = term.f;
+        for &node in term.nodes {
+            let node = node as usize;
+            let Range { start: column, end } = if K > 0 { node * K..node * K + K } else { self.layout.columns(node) };
+            let size = if K > 0 { K } else { end - column };
+            let f;
+            (f, rest) = rest.split_at(term.rows * size);
+            visit(Cell { node, column, size, f });
+        }
+    }
+
+    /// Adds Fᵀr and F's squared column norms to `sums`. Writes Eᵀr and EᵀE for the part's points.
+    #[inline(always)]
+    pub(super) fn gradient(self, part: &Part, r: &[f64], sums: &mut [f64], [g, gram]: [&mut [f64]; 2]) {
+        let (e, (kept, squares)) = (self.point_size(), sums.split_at_mut(self.layout.kept()));
+        g.fill(0.0);
+        gram.fill(0.0);
+        for t in part.terms.clone() {
+            let term = self.term(t);
+            let r = &r[term.row..][..term.rows];
+            self.cells(term, #[inline(always)] |cell| {
+                add_rows(&mut kept[cell.column..][..cell.size], cell.f, term.rows, |i| r[i]);
+                let squares = &mut squares[cell.column..][..cell.size];
+                for row in cell.f.chunks_exact(cell.size) {
+                    squares.iter_mut().zip(row).for_each(|(square, f)| *square += f * f);
+                }
+            });
+            if let Some(p) = term.point.map(|point| point - part.points.start) {
+                add_rows(&mut g[p * e..][..e], term.e, term.rows, |i| r[i]);
+                let gram = &mut gram[p * e * e..][..e * e];
+                (0..e).for_each(|a| add_rows(&mut gram[a * e..][..e], term.e, term.rows, |i| term.e[i * e + a]));
+            }
+        }
+    }
+
+    /// Writes V⁻¹ = (EᵀE + Λ)⁻¹ for some points.
+    #[inline(always)]
+    pub(super) fn invert_points(self, gram: &[f64], damping: &[f64], inverses: &mut [f64]) {
+        let e = self.point_size();
+        for p in 0..damping.len().checked_div(e).unwrap_or(0) {
+            let (mut v, damping) = ([0.0; WIDEST_POINT * WIDEST_POINT], &damping[p * e..][..e]);
+            v[..e * e].copy_from_slice(&gram[p * e * e..][..e * e]);
+            (0..e).for_each(|k| v[k * e + k] += damping[k]);
+            invert(&mut v, e, &mut [0.0; 2 * WIDEST_POINT]);
+            inverses[p * e * e..][..e * e].copy_from_slice(&v[..e * e]);
+        }
+    }
+
+    /// The pass behind every product. With `t = F x`, it takes `w` to `V⁻¹(w − Eᵀt)` for the part's
+    /// points and adds `Fᵀ(t + E w)` to `y`. With no `x`, t is zero. With no `w`, that starts at zero.
+    #[inline(always)]
+    pub(super) fn sweep(self, part: &Part, inverses: &[f64], x: Option<&[f64]>, mut w: Option<&mut [f64]>, mut y: Option<&mut [f64]>) {
+        let (e, layout) = (self.point_size(), self.layout);
+        let (mut image, mut own) = (Vec::new(), Vec::new());
+        for tile in ranges(part.terms.len(), TILE) {
+            let Part { terms, points } = layout.part(part.terms.start + tile.start..part.terms.start + tile.end);
+            let first_row = layout.terms[terms.start].row as usize;
+            image.clear();
+            image.resize(layout.terms[terms.end].row as usize - first_row, 0.0);
+            let image = &mut image[..];
+            let w = match &mut w {
+                Some(w) => &mut w[(points.start - part.points.start) * e..][..points.len() * e],
+                None => {
+                    own.clear();
+                    own.resize(points.len() * e, 0.0);
+                    &mut own[..]
+                }
+            };
+            if let Some(x) = x {
+                for t in terms.clone() {
+                    let term = self.term(t);
+                    let image = &mut image[term.row - first_row..][..term.rows];
+                    self.push(term, x, image);
+                    if let Some(point) = term.point {
+                        add_rows(&mut w[(point - points.start) * e..][..e], term.e, term.rows, |i| -image[i]);
+                    }
+                }
+            }
+            for (k, point) in points.clone().enumerate() {
+                let (w, mut solved) = (&mut w[k * e..][..e], [0.0; WIDEST_POINT]);
+                add_rows(&mut solved[..e], &inverses[point * e * e..][..e * e], e, |i| w[i]);
+                w.copy_from_slice(&solved[..e]);
+            }
+            if let Some(y) = &mut y {
+                for t in terms {
+                    let term = self.term(t);
+                    let image = &mut image[term.row - first_row..][..term.rows];
+                    if let Some(point) = term.point {
+                        self.push_point(term, &w[(point - points.start) * e..], image);
+                    }
+                    self.pull(term, image, y);
+                }
+            }
+        }
+    }
+
+    /// image += F x.
+    #[inline(always)]
+    fn push(self, term: Blocks<'a>, x: &[f64], image: &mut [f64]) {
+        self.cells(term, #[inline(always)] |cell| {
+            let x = &x[cell.column..][..cell.size];
+            (0..term.rows).for_each(|i| image[i] += dot(x, &cell.f[i * cell.size..]));
+        });
+    }
+
+    /// image += E w.
+    #[inline(always)]
+    fn push_point(self, term: Blocks<'a>, w: &[f64], image: &mut [f64]) {
+        let e = self.point_size();
+        (0..term.rows).for_each(|i| image[i] += dot(&w[..e], &term.e[i * e..]));
+    }
+
+    /// y += Fᵀ image.
+    #[inline(always)]
+    fn pull(self, term: Blocks<'a>, image: &[f64], y: &mut [f64]) {
+        self.cells(term, #[inline(always)] |cell| {
+            add_rows(&mut y[cell.column..][..cell.size], cell.f, term.rows, |i| image[i]);
+        });
+    }
+
+    /// Adds the part's share of JᵀJ x to `y`, for the nodes, and writes it to `w`, for its points.
+    #[inline(always)]
+    pub(super) fn multiply(self, part: &Part, x: &[f64], y: &mut [f64], w: &mut [f64]) {
+        let (e, mut image) = (self.point_size(), Vec::new());
+        w.fill(0.0);
+        for t in part.terms.clone() {
+            let term = self.term(t);
+            image.clear();
+            image.resize(term.rows, 0.0);
+            self.push(term, x, &mut image);
+            if let Some(point) = term.point {
+                self.push_point(term, &x[self.layout.kept() + point * e..], &mut image);
+                add_rows(&mut w[(point - part.points.start) * e..][..e], term.e, term.rows, |i| image[i]);
+            }
+            self.pull(term, &image, y);
+        }
+    }
+
+    /// E V⁻¹ for one term.
+    #[inline(always)]
+    pub(super) fn lever(self, term: Blocks<'a>, inverses: &[f64], z: &mut [f64; TALLEST_TERM * WIDEST_POINT]) {
+        let (e, Some(point)) = (self.point_size(), term.point) else { return };
+        let inverse = &inverses[point * e * e..][..e * e];
+        for i in 0..term.rows {
+            let z = &mut z[i * e..][..e];
+            z.fill(-0.0);
+            add_rows(z, inverse, e, |k| term.e[i * e + k]);
+        }
+    }
+
+    /// Adds `Faᵀ (δ − Ea V⁻¹ Ebᵀ) Fb` to a block whose rows are `stride` apart: what cells of two terms
+    /// of one point, or of the `same` term, give to the Schur complement. `z` is a's lever.
+    #[inline(always)]
+    pub(super) fn couple(self, (a, left, z): (Blocks<'a>, Cell<'a>, &[f64]), (b, right): (Blocks<'a>, Cell<'a>), same: bool, block: &mut [f64], stride: usize) {
+        let e = self.point_size();
+        let weight = |i: usize, k: usize| f64::from(same && i == k) - dot(&z[i * e..][..e], &b.e[k * e..]);
+        if K > 0 {
+            let rows: [[f64; K]; R] = lanes(#[inline(always)] |i| {
+                if a.point.is_none() {
+                    return lanes(|j| right.f[i * K + j]);
+                }
+                let mut row = [-0.0; K];
+                add_rows(&mut row, right.f, R, #[inline(always)] |k| weight(i, k));
+                row
+            });
+            for c in 0..K {
+                let target = &mut block[c * stride..][..K];
+                let mut sum: [f64; K] = lanes(|j| target[j]);
+                add_rows(&mut sum, rows.as_flattened(), R, |i| left.f[i * K + c]);
+                target.copy_from_slice(&sum);
+            }
+            return;
+        }
+        for c in 0..left.size {
+            let through = |k: usize| match a.point {
+                None => left.f[k * left.size + c],
+                Some(_) => (0..a.rows).map(|i| left.f[i * left.size + c] * weight(i, k)).sum(),
+            };
+            add_rows(&mut block[c * stride..][..right.size], right.f, b.rows, through);
+        }
+    }
+
+    /// Adds each cell's own share of the Schur complement to its node's block, which is at `starts`.
+    #[inline(always)]
+    pub(super) fn diagonal(self, part: &Part, inverses: &[f64], starts: &[usize], blocks: &mut [f64]) {
+        let mut z = [0.0; TALLEST_TERM * WIDEST_POINT];
+        for t in part.terms.clone() {
+            let term = self.term(t);
+            self.lever(term, inverses, &mut z);
+            self.cells(term, #[inline(always)] |cell| {
+                let block = &mut blocks[starts[cell.node]..][..cell.size * cell.size];
+                self.couple((term, cell, &z), (term, cell), true, block, cell.size);
+            });
+        }
+    }
+}
