@@ -1,0 +1,172 @@
+"""A user's residuals and Jacobian, as the C library calls them."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import ArrayLike
+
+from ._arrays import Array, MatrixView, borrowed, pointer, real_array, vector
+from ._core import Monitor, c_callback, check, ffi, lib
+
+REPORT = ffi.typeof("conjugo_fit_report *")
+_PROBLEM = ffi.typeof("conjugo_fit_problem *")
+_STATISTICS = ffi.typeof("conjugo_statistics *")
+_REPORT_SIZE = ffi.sizeof("conjugo_fit_report")
+_LOSSES = {
+    "linear": lib.CONJUGO_LOSS_SQUARED,
+    "huber": lib.CONJUGO_LOSS_HUBER,
+    "soft_l1": lib.CONJUGO_LOSS_SOFT_L1,
+    "cauchy": lib.CONJUGO_LOSS_CAUCHY,
+}
+
+
+class _PatternGrew(Exception):
+    """A sparse Jacobian has entries that the earlier ones lacked, so the fit must be set up again."""
+
+
+def _tidy(matrix: Any) -> Any:
+    tidy = scipy.sparse.csr_array(matrix, copy=True)
+    tidy.sum_duplicates()
+    return tidy
+
+
+def _keys(a: Any) -> Any:
+    """Each entry's place in the dense matrix."""
+    return np.repeat(np.arange(a.shape[0], dtype=np.int64), np.diff(a.indptr)) * a.shape[1] + a.indices
+
+
+def limits(bounds: Any, n: int) -> tuple[Array, Array]:
+    """The lower and upper bounds, from a pair or a `scipy.optimize.Bounds`."""
+    sides = [real_array("bounds", side) for side in ((bounds.lb, bounds.ub) if hasattr(bounds, "lb") else bounds)]
+    if len(sides) != 2 or any(side.ndim > 1 or side.size not in (1, n) for side in sides):
+        raise ValueError(f"bounds must be a pair (lower, upper), each one number or {n}")
+    return np.resize(sides[0], n), np.resize(sides[1], n)
+
+
+class Residuals:
+    """Evaluates at the start to learn the sizes and the Jacobian's form, and serves that call again."""
+
+    def __init__(self, fun: Callable[[Array], Any], jac: Any, x: Array, bounds: Any, sparsity: Any) -> None:
+        if x.ndim != 1 or x.size == 0 or not np.isfinite(x).all():
+            raise ValueError("the starting point must be a vector of finite numbers")
+        if not callable(jac) and jac not in (None, "2-point", "3-point"):
+            raise ValueError(f"jac must be a function, '2-point', '3-point' or None, not {jac!r}")
+        self.bounds = None if bounds is None else limits(bounds, x.size)
+        if self.bounds is not None and not ((self.bounds[0] <= x) & (x <= self.bounds[1])).all():
+            raise ValueError("the starting point is outside the bounds, or a lower bound is above its upper")
+        self.fun, self.jac = fun, jac if callable(jac) else None
+        self.first: Array | None = np.array(real_array("the residuals", fun(x.copy())), ndmin=1)
+        if self.first.ndim != 1:
+            raise ValueError(f"the residuals must be a vector, not of shape {self.first.shape}")
+        self.shape = self.first.size, x.size
+        self.latest, self.latest_x, self.has_moved = None, x.copy(), False
+        self.pattern = None if sparsity is None or self.jac else _tidy(sparsity)
+        if self.jac:
+            self.latest = self.jac(x.copy())
+            self.pattern = _tidy(self.latest) if scipy.sparse.issparse(self.latest) else None
+
+    def at(self, x: Array) -> Array:
+        return np.array(real_array("the residuals", self.fun(x.copy())), ndmin=1)
+
+    def jacobian(self, x: Any) -> Any:
+        """The user's Jacobian at the library's `x`, found once per point."""
+        if self.has_moved and self.jac:
+            self.has_moved, point = False, borrowed(x, self.shape[1])
+            if not np.array_equal(point, self.latest_x):
+                self.latest_x, self.latest = point.copy(), self.jac(point.copy())
+        return self.latest
+
+    def entries(self, jacobian: Any) -> Array:
+        """A Jacobian's values, as the library wants them."""
+        a = _tidy(jacobian) if self.pattern is not None else np.atleast_2d(real_array("the Jacobian", jacobian))
+        if a.shape != self.shape:
+            raise ValueError(f"the Jacobian has shape {a.shape}, but must have {self.shape}")
+        if self.pattern is None:
+            return real_array("the Jacobian", a)
+        if np.array_equal(a.indptr, self.pattern.indptr) and np.array_equal(a.indices, self.pattern.indices):
+            return real_array("the Jacobian", a.data)
+        known, keys = _keys(self.pattern), _keys(a)
+        if not np.isin(keys, known).all():
+            union = np.union1d(known, keys)
+            self.pattern = _tidy(scipy.sparse.coo_array((np.ones(union.size), divmod(union, a.shape[1])), a.shape))
+            raise _PatternGrew
+        values = np.zeros(known.size)
+        values[np.searchsorted(known, keys)] = real_array("the Jacobian", a.data)
+        return values
+
+
+@c_callback("conjugo_residuals_fn")
+def _residuals(user: Any, n: int, x: Any, m: int, out: Any) -> int:
+    own = ffi.from_handle(user)
+    r, own.first, own.has_moved = own.first, None, True
+    if r is None:
+        r = real_array("the residuals", own.fun(borrowed(x, n).copy()))
+        if r.size != m:
+            raise ValueError(f"the function returned {r.size} residuals, but {m} at the start")
+    ffi.memmove(out, r, 8 * m)
+    return 0
+
+
+@c_callback("conjugo_residuals_fn")
+def _jacobian(user: Any, _n: int, x: Any, count: int, out: Any) -> int:
+    own = ffi.from_handle(user)
+    borrowed(out, count)[:] = own.entries(own.jacobian(x)).ravel()
+    return 0
+
+
+@c_callback("conjugo_jacobian_product_fn")
+def _product(user: Any, x: Any, transposed: int, v: Any, out: Any) -> int:
+    own = ffi.from_handle(user)
+    operator, (m, n) = own.jacobian(x), own.shape[:: -1 if transposed else 1]
+    image = (operator.rmatvec if transposed else operator.matvec)(borrowed(v, n).copy())
+    ffi.memmove(out, vector("the Jacobian's product", image, m), 8 * m)
+    return 0
+
+
+class Statistics(NamedTuple):
+    unit: Array
+    variance: float
+    rank: int | None
+
+    def covariance(self) -> Array:
+        if 0 < self.variance < np.inf:
+            return self.unit * self.variance
+        return np.where(np.isinf(self.unit), np.inf, self.variance)
+
+
+def solve(
+    residuals: Residuals,
+    x: Array,
+    weighing: tuple[str, float, ArrayLike | None],
+    options: Any,
+    monitor: Monitor,
+    wants_statistics: bool,
+) -> tuple[Any, Statistics | None]:
+    """Moves `x` to the answer, and returns the `conjugo_fit_report` and any statistics."""
+    (m, n), (loss, scale, weights), user = residuals.shape, weighing, ffi.new_handle(residuals)
+    if loss not in _LOSSES:
+        raise ValueError(f"loss must be one of {', '.join(_LOSSES)}, not {loss!r}")
+    problem, report = ffi.new(_PROBLEM, (m, n, _residuals, user)), ffi.new(REPORT, (_REPORT_SIZE,))
+    problem.loss, problem.loss_scale = _LOSSES[loss], scale
+    if hasattr(residuals.latest, "rmatvec"):
+        problem.product = _product
+    elif residuals.jac:
+        problem.jacobian = _jacobian
+    if residuals.bounds is not None:
+        problem.lower, problem.upper = map(pointer, residuals.bounds)
+    if weights is not None:
+        problem.weights = pointer(weights := vector("weights", weights, m))
+    unit = np.empty((n, n) if wants_statistics else 0)
+    found = ffi.new(_STATISTICS, (pointer(unit),)) if wants_statistics else ffi.NULL
+    while True:
+        if residuals.pattern is not None:
+            problem.pattern = (_view := MatrixView("the Jacobian", residuals.pattern)).pointer
+        try:
+            status = check(lib.conjugo_least_squares(problem, pointer(x), options, monitor.pointer, found, report))
+        except _PatternGrew:
+            continue
+        if status != 0 or not wants_statistics:
+            return report, None
+        return report, Statistics(unit, found.residual_variance, found.rank if found.rank >= 0 else None)
