@@ -13,7 +13,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut config = cbindgen::Config::from_file("cbindgen.toml")?;
     config.cpp_compat = true;
     config.include_guard = Some("CONJUGO_H".into());
-    config.sys_includes = vec!["stddef.h".into(), "stdint.h".into()];
+    config.sys_includes = vec!["stdbool.h".into(), "stddef.h".into(), "stdint.h".into()];
 
     let header = match cbindgen::Builder::new().with_config(config).with_src("src/capi/mod.rs").generate() {
         Ok(header) => header,

@@ -31,7 +31,7 @@ fn rodrigues(t: f64) -> [f64; 3] {
     }
     let (t2, mut sums) = (t * t, [0.0; 4]);
     for terms in INVERSE_FACTORIALS[2..26].as_chunks::<4>().0.iter().rev() {
-        (0..4).for_each(|l| sums[l] = sums[l] * t2 + terms[l]);
+        for l in 0..4 { sums[l] = sums[l] * t2 + terms[l]; }
     }
     let [b, c] = [sums[0] - t * sums[2], sums[1] - t * sums[3]];
     [1.0 - t * c, b, c]

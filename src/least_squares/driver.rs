@@ -67,12 +67,12 @@ impl Trust {
     /// After a step of this length gained `ratio` of what was predicted.
     fn update(&mut self, ratio: f64, length: f64) {
         if ratio > 0.75 {
-            self.radius = self.radius.max(2.0 * length);
+            self.radius = self.radius.max(3.0 * length);
         } else if ratio <= 0.25 {
             self.radius = length * if ratio > 0.0 { 0.5 } else { 0.25 };
         }
         if ratio > 0.0 {
-            let factor = (1.0 - (2.0 * ratio - 1.0).powi(3)).max(0.1);
+            let factor = (1.0 - (2.0 * ratio - 1.0).powi(3)).max(1.0 / 3.0);
             (self.damping, self.growth) = ((self.damping * factor).max(LEAST_DAMPING), 2.0);
         } else {
             self.growth *= 2.0;
@@ -204,7 +204,7 @@ impl Driver<'_> {
     fn restart(&mut self, slope: Slope) {
         let norm = (2.0 * self.fit.cost).sqrt();
         self.last_predicted = f64::INFINITY;
-        self.trust.radius = if slope.extent > 1e-6 * norm { slope.extent } else { norm };
+        self.trust.radius = if slope.extent > 1e-6 * norm { 2.0 * slope.extent } else { norm };
         self.trust.damping = self.model.habits().first_damping;
     }
 

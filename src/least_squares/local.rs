@@ -70,7 +70,7 @@ pub(super) struct Local {
     gradient: Buffer<f64>,
     squares: Buffer<f64>,
     /// Each column's largest norm so far (Moré, 1978), so that a parameter cannot run off to where
-    /// it has no effect.
+    /// it has no effect. In a large problem it fades, since there some must travel far.
     scale: Buffer<f64>,
     held: Vec<bool>,
     pub step: Buffer<f64>,
@@ -95,13 +95,14 @@ impl Local {
     pub(super) fn linearize(&mut self, model: &mut dyn Model) -> Result<Slope> {
         model.linearize(&mut self.gradient, &mut self.squares)?;
         self.hold_active(model);
+        let memory = if model.habits().is_dense { 1.0 } else { 0.5 };
         let (x, gradient, squares, held) = (model.position(), &*self.gradient, &*self.squares, &self.held);
         let chunks = self.space.chunks().zip(self.scale.chunks_mut(self.space.chunk_len()));
         let summarize = |(range, scale): (std::ops::Range<usize>, &mut [f64])| {
             let [mut most, mut steepest, mut sensitivity, mut terms, mut extent, mut probe] = [0.0f64; 6];
             for (j, d) in range.zip(scale) {
                 let norm = squares[j].sqrt();
-                *d = d.max(norm);
+                *d = norm.max(memory * *d);
                 if held.get(j) != Some(&true) {
                     most = most.max(gradient[j].abs());
                     steepest = steepest.max(gradient[j].abs() / *d);

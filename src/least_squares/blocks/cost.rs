@@ -53,6 +53,16 @@ impl Jacobians<'_> {
     pub fn get(&mut self, k: usize) -> Option<&mut [f64]> {
         self.spans.get(k).filter(|span| !span.is_empty()).map(|span| &mut self.values[span.clone()])
     }
+
+    /// Fills `pointers` with each block's place, or null, for a cost written in C.
+    #[inline(always)]
+    pub(crate) fn pointers(&mut self, pointers: &mut [*mut f64]) -> *mut *mut f64 {
+        let start = self.values.as_mut_ptr();
+        for (pointer, span) in pointers.iter_mut().zip(self.spans) {
+            *pointer = if span.is_empty() { std::ptr::null_mut() } else { start.wrapping_add(span.start) };
+        }
+        pointers.as_mut_ptr()
+    }
 }
 
 /// The costs of one type, side by side.

@@ -25,6 +25,7 @@ use crate::sparse::{MAX_DIMENSION, NONE};
 
 /// Names a parameter block. Ids count from zero and are never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(transparent)]
 pub struct ParameterId(pub usize);
 
 /// Names a residual block. Ids count from zero and are never reused.

@@ -70,7 +70,7 @@ fn chain(a: &[f64], chart: &[f64], (size, tangent): (usize, usize), out: &mut [f
         for (a, out) in a.chunks_exact(size).zip(out.chunks_exact_mut(tangent)) {
             out.fill(0.0);
             for (a, row) in a.iter().zip(chart[..size * tangent].chunks_exact(tangent)) {
-                out.iter_mut().zip(row).for_each(|(out, c)| *out += a * c);
+                for (out, c) in out.iter_mut().zip(row) { *out += a * c; }
             }
         }
     }
@@ -171,7 +171,7 @@ impl Blocks {
             let (own_cost, weight) = self.weigh(residual, r);
             if weight != 1.0 {
                 let root = weight.sqrt();
-                r.iter_mut().chain(values).for_each(|value| *value *= root);
+                for value in r.iter_mut().chain(values) { *value *= root; }
             }
             cost += own_cost;
         }
@@ -266,7 +266,7 @@ impl Model for BlockModel<'_> {
 
     fn habits(&self) -> Habits {
         // Graphs have soft modes that any damping holds back, while points need some from the start.
-        let first_damping = if self.system.layout.point_size > 0 { 1e-4 } else { 1e-12 };
+        let first_damping = if self.system.layout.point_size > 0 { 3e-5 } else { 1e-12 };
         Habits { first_damping, jacobian_error: f64::EPSILON, precision: f64::EPSILON, ..Habits::default() }
     }
 

@@ -74,7 +74,7 @@ fn dot(x: &[f64], y: &[f64]) -> f64 {
 fn add_rows(y: &mut [f64], a: &[f64], rows: usize, weight: impl Fn(usize) -> f64) {
     for r in 0..rows {
         let (w, row) = (weight(r), &a[r * y.len()..][..y.len()]);
-        y.iter_mut().zip(row).for_each(|(y, a)| *y += w * a);
+        for (y, a) in y.iter_mut().zip(row) { *y += w * a; }
     }
 }
 
@@ -83,14 +83,14 @@ fn add_rows(y: &mut [f64], a: &[f64], rows: usize, weight: impl Fn(usize) -> f64
 #[inline(always)]
 pub(super) fn invert(a: &mut [f64], n: usize, spare: &mut [f64]) {
     let (a, (diagonal, row)) = (&mut a[..n * n], spare[..2 * n].split_at_mut(n));
-    (0..n).for_each(|k| diagonal[k] = a[k * n + k]);
+    for k in 0..n { diagonal[k] = a[k * n + k]; }
     for k in 0..n {
         let inverse = if a[k * n + k] > 1e-15 * diagonal[k] { a[k * n + k] } else { diagonal[k].abs() }.recip();
         a[k * n + k] = 1.0;
-        (0..n).for_each(|j| row[j] = a[k * n + j] * inverse);
+        for j in 0..n { row[j] = a[k * n + j] * inverse; }
         for i in 0..n {
             let factor = std::mem::take(&mut a[i * n + k]);
-            (0..n).for_each(|j| a[i * n + j] = if i == k { row[j] } else { a[i * n + j] - factor * row[j] });
+            for j in 0..n { a[i * n + j] = if i == k { row[j] } else { a[i * n + j] - factor * row[j] }; }
         }
     }
 }
@@ -138,13 +138,13 @@ impl<'a, const R: usize, const K: usize, const E: usize> Jacobian<'a, R, K, E> {
                 add_rows(&mut kept[cell.column..][..cell.size], cell.f, term.rows, |i| r[i]);
                 let squares = &mut squares[cell.column..][..cell.size];
                 for row in cell.f.chunks_exact(cell.size) {
-                    squares.iter_mut().zip(row).for_each(|(square, f)| *square += f * f);
+                    for (square, f) in squares.iter_mut().zip(row) { *square += f * f; }
                 }
             });
             if let Some(p) = term.point.map(|point| point - part.points.start) {
                 add_rows(&mut g[p * e..][..e], term.e, term.rows, |i| r[i]);
                 let gram = &mut gram[p * e * e..][..e * e];
-                (0..e).for_each(|a| add_rows(&mut gram[a * e..][..e], term.e, term.rows, |i| term.e[i * e + a]));
+                for a in 0..e { add_rows(&mut gram[a * e..][..e], term.e, term.rows, |i| term.e[i * e + a]); }
             }
         }
     }
@@ -156,7 +156,7 @@ impl<'a, const R: usize, const K: usize, const E: usize> Jacobian<'a, R, K, E> {
         for p in 0..damping.len().checked_div(e).unwrap_or(0) {
             let (mut v, damping) = ([0.0; WIDEST_POINT * WIDEST_POINT], &damping[p * e..][..e]);
             v[..e * e].copy_from_slice(&gram[p * e * e..][..e * e]);
-            (0..e).for_each(|k| v[k * e + k] += damping[k]);
+            for k in 0..e { v[k * e + k] += damping[k]; }
             invert(&mut v, e, &mut [0.0; 2 * WIDEST_POINT]);
             inverses[p * e * e..][..e * e].copy_from_slice(&v[..e * e]);
         }
@@ -215,7 +215,7 @@ impl<'a, const R: usize, const K: usize, const E: usize> Jacobian<'a, R, K, E> {
     fn push(self, term: Blocks<'a>, x: &[f64], image: &mut [f64]) {
         self.cells(term, #[inline(always)] |cell| {
             let x = &x[cell.column..][..cell.size];
-            (0..term.rows).for_each(|i| image[i] += dot(x, &cell.f[i * cell.size..]));
+            for i in 0..term.rows { image[i] += dot(x, &cell.f[i * cell.size..]); }
         });
     }
 
@@ -223,7 +223,7 @@ impl<'a, const R: usize, const K: usize, const E: usize> Jacobian<'a, R, K, E> {
     #[inline(always)]
     fn push_point(self, term: Blocks<'a>, w: &[f64], image: &mut [f64]) {
         let e = self.point_size();
-        (0..term.rows).for_each(|i| image[i] += dot(&w[..e], &term.e[i * e..]));
+        for i in 0..term.rows { image[i] += dot(&w[..e], &term.e[i * e..]); }
     }
 
     /// y += Fᵀ image.
