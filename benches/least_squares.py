@@ -28,15 +28,21 @@ def broyden(x: Any) -> Any:
 
 def products(x: Any) -> Any:
     d = 3 - 4 * x
-    return LinearOperator((n, n), lambda v: stencil(d, v.ravel(), 1, 2), lambda v: stencil(d, v.ravel(), 2, 1), dtype=float)
+    return LinearOperator(
+        (n, n), lambda v: stencil(d, v.ravel(), 1, 2), lambda v: stencil(d, v.ravel(), 2, 1), dtype=float
+    )
 
 
 def race(library: Any, **settings: str) -> None:
-    small = timeit.repeat(lambda: library.curve_fit(lambda t, a, b, c: a * np.exp(-b * t) + c, t, y), number=100)
+    small = timeit.repeat(
+        lambda: library.curve_fit(lambda t, a, b, c: a * np.exp(-b * t) + c, t, y), number=100
+    )
     started = timeit.default_timer()
     fit = library.least_squares(broyden, -np.ones(n), products, **settings)
     large = timeit.default_timer() - started
-    print(f"{library.__name__:15} curve_fit {1e4 * min(small):.0f} us; matrix-free {large:.3f} s, cost {fit.cost:.1e}")
+    print(
+        f"{library.__name__:15} curve_fit {1e4 * min(small):.0f} us; matrix-free {large:.3f} s, cost {fit.cost:.1e}"
+    )
 
 
 race(scipy.optimize, tr_solver="lsmr")

@@ -31,7 +31,9 @@ fn rodrigues(t: f64) -> [f64; 3] {
     }
     let (t2, mut sums) = (t * t, [0.0; 4]);
     for terms in INVERSE_FACTORIALS[2..26].as_chunks::<4>().0.iter().rev() {
-        for l in 0..4 { sums[l] = sums[l] * t2 + terms[l]; }
+        for l in 0..4 {
+            sums[l] = sums[l] * t2 + terms[l];
+        }
     }
     let [b, c] = [sums[0] - t * sums[2], sums[1] - t * sums[3]];
     [1.0 - t * c, b, c]
@@ -47,7 +49,12 @@ impl Cost for Reprojection {
     }
 
     #[inline(always)]
-    fn evaluate(&self, x: &Parameters<'_>, r: &mut [f64], jacobians: &mut Jacobians<'_>) -> conjugo::Result<()> {
+    fn evaluate(
+        &self,
+        x: &Parameters<'_>,
+        r: &mut [f64],
+        jacobians: &mut Jacobians<'_>,
+    ) -> conjugo::Result<()> {
         let (camera, point) = (&x[0][..9], &x[1][..3]);
         let (w, f, k1, k2) = ([camera[0], camera[1], camera[2]], camera[6], camera[7], camera[8]);
         let [a, b, c] = rodrigues(w[0] * w[0] + w[1] * w[1] + w[2] * w[2]);
@@ -63,11 +70,24 @@ impl Cost for Reprojection {
         // The derivatives by the point in the camera's frame.
         let (plain, bent) = (f * d * depth, f * (2.0 * k1 + 4.0 * r2 * k2) * depth);
         let (mixed, radial) = (bent * p[0] * p[1], plain + bent * r2);
-        let rows = [[plain + bent * p[0] * p[0], mixed, radial * p[0]], [mixed, plain + bent * p[1] * p[1], radial * p[1]]];
+        let rows = [
+            [plain + bent * p[0] * p[0], mixed, radial * p[0]],
+            [mixed, plain + bent * p[1] * p[1], radial * p[1]],
+        ];
         if let Some(by_camera) = jacobians.get(0) {
             for (i, u) in rows.into_iter().enumerate() {
                 let (v, lens) = (twist(w, -b, c, cross(turned, u)), f * r2 * p[i]);
-                by_camera[9 * i..][..9].copy_from_slice(&[v[0], v[1], v[2], u[0], u[1], u[2], d * p[i], lens, lens * r2]);
+                by_camera[9 * i..][..9].copy_from_slice(&[
+                    v[0],
+                    v[1],
+                    v[2],
+                    u[0],
+                    u[1],
+                    u[2],
+                    d * p[i],
+                    lens,
+                    lens * r2,
+                ]);
             }
         }
         if let Some(by_point) = jacobians.get(1) {
@@ -83,11 +103,16 @@ fn adjust(job: &Job) -> Result<Outcome> {
     let (counts, rest) = numbers.split_first_chunk::<3>().ok_or("the file ends before its three counts")?;
     let needed = 9.0 * counts[0] + 3.0 * counts[1] + 4.0 * counts[2];
     if !counts.iter().all(|&count| is_index(count, f64::INFINITY)) || needed != rest.len() as f64 {
-        return Err(format!("the counts {counts:?} do not match the {} numbers after them", rest.len()).into());
+        return Err(
+            format!("the counts {counts:?} do not match the {} numbers after them", rest.len()).into()
+        );
     }
     let (observations, values) = rest.split_at(4 * counts[2] as usize);
-    let (observations, (cameras, points)) = (observations.as_chunks::<4>().0, values.split_at(9 * counts[0] as usize));
-    if let Some(k) = observations.iter().position(|o| !is_index(o[0], counts[0]) || !is_index(o[1], counts[1])) {
+    let (observations, (cameras, points)) =
+        (observations.as_chunks::<4>().0, values.split_at(9 * counts[0] as usize));
+    if let Some(k) =
+        observations.iter().position(|o| !is_index(o[0], counts[0]) || !is_index(o[1], counts[1]))
+    {
         return Err(format!("observation {} names a camera or point that does not exist", k + 1).into());
     }
 
@@ -101,7 +126,9 @@ fn adjust(job: &Job) -> Result<Outcome> {
     let (fit, seconds) = job.solve(&mut problem, started)?;
 
     let mut solved = format!("{} {} {}\n", counts[0], counts[1], counts[2]);
-    observations.iter().try_for_each(|[camera, point, x, y]| writeln!(solved, "{camera} {point} {x:e} {y:e}"))?;
+    observations
+        .iter()
+        .try_for_each(|[camera, point, x, y]| writeln!(solved, "{camera} {point} {x:e} {y:e}"))?;
     for id in ids {
         problem.values(id)?.iter().try_for_each(|value| writeln!(solved, "{value:e}"))?;
     }

@@ -46,7 +46,11 @@ impl<const N: usize> Graph<N> {
                 return Err(format!("there are {} values, but {} are needed", values.len(), N + more).into());
             }
             let (rest, pose) = (values.split_off(N), M::normalized(values[..].try_into()?));
-            if pose.iter().all(|x| x.is_finite()) { Ok((pose, rest)) } else { Err("the quaternion is zero".into()) }
+            if pose.iter().all(|x| x.is_finite()) {
+                Ok((pose, rest))
+            } else {
+                Err("the quaternion is zero".into())
+            }
         };
         match words {
             [] => {}
@@ -59,12 +63,16 @@ impl<const N: usize> Graph<N> {
                 }
             }
             [tag, a, b, values @ ..] if *tag == M::TAGS[1] => {
-                let (ends, (measured, upper)) = ([self.number(a)?, self.number(b)?], pose(values, rows * (rows + 1) / 2)?);
+                let (ends, (measured, upper)) =
+                    ([self.number(a)?, self.number(b)?], pose(values, rows * (rows + 1) / 2)?);
                 let entry = |i: usize, j: usize| upper[i * rows - i * (i + 1) / 2 + j];
-                let information = (0..rows * rows).map(|k| entry((k / rows).min(k % rows), (k / rows).max(k % rows)));
+                let information =
+                    (0..rows * rows).map(|k| entry((k / rows).min(k % rows), (k / rows).max(k % rows)));
                 self.edges.push(Edge { line, ends, measured, information: information.collect() });
             }
-            [tag, ..] => return Err(format!("{tag:?} is not a whole {} or {}", M::TAGS[0], M::TAGS[1]).into()),
+            [tag, ..] => {
+                return Err(format!("{tag:?} is not a whole {} or {}", M::TAGS[0], M::TAGS[1]).into());
+            }
         }
         Ok(())
     }
@@ -75,7 +83,8 @@ impl<const N: usize> Graph<N> {
         for (half, &end) in self.edges.iter().flat_map(|edge| &edge.ends).enumerate() {
             next.push(first[end].replace(half));
         }
-        let (mut poses, mut anchors, mut queue) = (vec![None; first.len()], self.fixed.clone(), std::collections::VecDeque::new());
+        let (mut poses, mut anchors, mut queue) =
+            (vec![None; first.len()], self.fixed.clone(), std::collections::VecDeque::new());
         for &root in self.fixed.iter().chain(self.numbers.values()) {
             if poses[root].is_none() {
                 anchors.push(root);
@@ -101,7 +110,12 @@ impl<const N: usize> Graph<N> {
         let cost = |edge: &Edge<N>| -> f64 {
             let motion = M::new(edge.measured);
             let weights = edge.information.iter().step_by(motion.residuals() + 1);
-            motion.error(&poses[edge.ends[0]], &poses[edge.ends[1]]).iter().zip(weights).map(|(e, w)| w * e * e).sum()
+            motion
+                .error(&poses[edge.ends[0]], &poses[edge.ends[1]])
+                .iter()
+                .zip(weights)
+                .map(|(e, w)| w * e * e)
+                .sum()
         };
         self.edges.iter().map(cost).sum()
     }
@@ -120,13 +134,16 @@ fn optimize<M: Motion<N>, const N: usize>(job: &Job) -> Result<Outcome> {
     let (started, mut problem) = (Instant::now(), Blocks::new());
     let (chained, anchors) = graph.chained::<M>();
     let given = graph.poses.iter().copied().collect::<Option<Vec<_>>>();
-    let start = given.filter(|given| graph.rough_cost::<M>(given) <= graph.rough_cost::<M>(&chained)).unwrap_or(chained);
+    let start = given
+        .filter(|given| graph.rough_cost::<M>(given) <= graph.rough_cost::<M>(&chained))
+        .unwrap_or(chained);
     let ids = start.iter().map(|pose| problem.add_parameters(pose)).collect::<conjugo::Result<Vec<_>>>()?;
     problem.set_manifold(&ids, M::manifold())?;
     anchors.iter().try_for_each(|&k| problem.set_fixed(ids[k], true))?;
     for Edge { line, ends, measured, information } in &graph.edges {
         let id = problem.add_residuals(M::new(*measured), &ends.map(|k| ids[k]));
-        id.and_then(|id| problem.set_information(id, information)).map_err(|cause| format!("line {line}: {cause}"))?;
+        id.and_then(|id| problem.set_information(id, information))
+            .map_err(|cause| format!("line {line}: {cause}"))?;
     }
     let (fit, seconds) = job.solve(&mut problem, started)?;
 

@@ -26,7 +26,11 @@ impl Job {
     /// Solves, and returns the fit with the seconds since `started`.
     pub fn solve(&self, problem: &mut Blocks, started: Instant) -> Result<(Fit, f64)> {
         let mut monitor = |progress: &Progress<'_>| {
-            if progress.value <= self.stop_at_cost { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            if progress.value <= self.stop_at_cost {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
         };
         let fit = problem.solve_watched(&self.options, &mut monitor).or_else(FitError::into_fit)?;
         Ok((fit, started.elapsed().as_secs_f64()))
@@ -37,7 +41,12 @@ impl Job {
 pub fn main(name: &'static str, work: fn(&Job) -> Result<Outcome>) -> ExitCode {
     let flag = |name: &'static str, help: &'static str| Arg::new(name).long(name).help(help);
     let arguments = Command::new(name)
-        .arg(Arg::new("file").required(true).value_parser(value_parser!(PathBuf)).help("The problem; may be .gz"))
+        .arg(
+            Arg::new("file")
+                .required(true)
+                .value_parser(value_parser!(PathBuf))
+                .help("The problem; may be .gz"),
+        )
         .arg(flag("output", "Where to write the solved problem").value_parser(value_parser!(PathBuf)))
         .arg(flag("threads", "Threads to use").value_parser(value_parser!(usize)))
         .arg(flag("stop-at-cost", "Stop once the cost is this low").value_parser(value_parser!(f64)))
@@ -45,7 +54,8 @@ pub fn main(name: &'static str, work: fn(&Job) -> Result<Outcome>) -> ExitCode {
         .get_matches();
     let file: &PathBuf = arguments.get_one("file").expect("it is required");
     let run = || -> Result<bool> {
-        let options = Options { threads: arguments.get_one("threads").copied().unwrap_or(0), ..Options::default() };
+        let options =
+            Options { threads: arguments.get_one("threads").copied().unwrap_or(0), ..Options::default() };
         let stop_at_cost = arguments.get_one("stop-at-cost").copied().unwrap_or(f64::NEG_INFINITY);
         let (fit, seconds, solved) = work(&Job { text: read(file)?, options, stop_at_cost })?;
         if let Some(output) = arguments.get_one::<PathBuf>("output") {
@@ -93,7 +103,11 @@ fn write(path: &Path, text: &str) -> Result<()> {
 }
 
 pub fn number(word: &str) -> Result<f64> {
-    Ok(word.parse().ok().filter(|x: &f64| x.is_finite()).ok_or_else(|| format!("{word:?} is not a finite number"))?)
+    Ok(word
+        .parse()
+        .ok()
+        .filter(|x: &f64| x.is_finite())
+        .ok_or_else(|| format!("{word:?} is not a finite number"))?)
 }
 
 #[inline(always)]

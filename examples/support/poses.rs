@@ -72,7 +72,12 @@ impl Cost for Planar {
     }
 
     #[inline(always)]
-    fn evaluate(&self, x: &Parameters<'_>, r: &mut [f64], jacobians: &mut Jacobians<'_>) -> conjugo::Result<()> {
+    fn evaluate(
+        &self,
+        x: &Parameters<'_>,
+        r: &mut [f64],
+        jacobians: &mut Jacobians<'_>,
+    ) -> conjugo::Result<()> {
         let (error, [x, y, s, c]) = self.parts(&x[0], &x[1]);
         r.copy_from_slice(&error);
         if let Some(by_a) = jacobians.get(0) {
@@ -165,7 +170,12 @@ impl Cost for Spatial {
     }
 
     #[inline(always)]
-    fn evaluate(&self, x: &Parameters<'_>, r: &mut [f64], jacobians: &mut Jacobians<'_>) -> conjugo::Result<()> {
+    fn evaluate(
+        &self,
+        x: &Parameters<'_>,
+        r: &mut [f64],
+        jacobians: &mut Jacobians<'_>,
+    ) -> conjugo::Result<()> {
         r.copy_from_slice(&self.error(&x[0], &x[1])[..6]);
         if !jacobians.wanted() {
             return Ok(());

@@ -15,17 +15,37 @@ from ._residuals import Residuals, limits, solve
 
 _METHODS = {None: "lm", "lm": "lm", "trf": "lm", "dogbox": "lm", "gauss-newton": "gauss-newton"}
 # SciPy's settings for choices that are automatic here.
-_AUTOMATIC = {"gtol", "epsfcn", "factor", "diag", "x_scale", "diff_step", "tr_solver", "tr_options", "verbose"}
+_AUTOMATIC = {
+    "gtol",
+    "epsfcn",
+    "factor",
+    "diag",
+    "x_scale",
+    "diff_step",
+    "tr_solver",
+    "tr_options",
+    "verbose",
+}
 
 
 @lru_cache(maxsize=16)
-def _options(method: str, ftol: float | None, xtol: float | None, most: int | None, threads: int | None) -> Any:
-    return make_options({"fit_method": method, "ftol": ftol, "xtol": xtol, "max_evaluations": most, "threads": threads})
+def _options(
+    method: str, ftol: float | None, xtol: float | None, most: int | None, threads: int | None
+) -> Any:
+    return make_options(
+        {"fit_method": method, "ftol": ftol, "xtol": xtol, "max_evaluations": most, "threads": threads}
+    )
 
 
 def _start(f: Callable[..., Any], bounds: Any) -> Array:
     """One for each of the model's parameters, moved inside any bounds."""
-    n = sum(p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD) for p in inspect.signature(f).parameters.values()) - 1
+    n = (
+        sum(
+            p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)
+            for p in inspect.signature(f).parameters.values()
+        )
+        - 1
+    )
     if n < 1:
         raise ValueError("Unable to determine number of fit parameters.")
     if bounds is None:
@@ -33,7 +53,9 @@ def _start(f: Callable[..., Any], bounds: Any) -> Array:
     lower, upper = limits(bounds, n)
     with np.errstate(invalid="ignore"):
         has_lower, has_upper = np.isfinite(lower), np.isfinite(upper)
-        return np.select([has_lower & has_upper, has_lower, has_upper], [(lower + upper) / 2, lower + 1, upper - 1], 1.0)
+        return np.select(
+            [has_lower & has_upper, has_lower, has_upper], [(lower + upper) / 2, lower + 1, upper - 1], 1.0
+        )
 
 
 def _whitener(sigma: Array, m: int) -> Callable[[Any], Any]:
@@ -81,7 +103,10 @@ def curve_fit(
     x = convert(xdata, float) if isinstance(xdata, list | tuple | np.ndarray) else xdata
     if y.size == 0:
         raise ValueError("`ydata` must not be empty!")
-    if nan_policy is not None and (bad := np.isnan(x).any(axis=tuple(range(np.ndim(x) - 1))) | np.isnan(y)).any():
+    if (
+        nan_policy is not None
+        and (bad := np.isnan(x).any(axis=tuple(range(np.ndim(x) - 1))) | np.isnan(y)).any()
+    ):
         if nan_policy == "raise":
             raise ValueError("The input contains nan values")
         x, y = np.asarray(x)[..., ~bad], y[~bad]
@@ -102,7 +127,9 @@ def curve_fit(
 
     residuals = Residuals(lambda p: whiten(f(x, *p) - y), derivative, p, bounds, None)
     if method in (None, "lm") and bounds is None and p.size > y.size:
-        raise TypeError(f"The number of func parameters={p.size} must not exceed the number of data points={y.size}")
+        raise TypeError(
+            f"The number of func parameters={p.size} must not exceed the number of data points={y.size}"
+        )
     report, found = solve(residuals, p, weighing, options, Monitor(), True)
     if found is None:
         raise RuntimeError(f"Optimal parameters not found: {text(report.message)}")

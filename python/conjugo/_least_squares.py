@@ -44,7 +44,9 @@ class FitResult:
         lines = [f"        message: {self.message}"]
         for name, array in ("x", self.x), ("standard errors", self.standard_errors):
             if array is not None:
-                lines.append(f"{name:>15}: {np.array2string(array, precision=6, threshold=8, prefix=' ' * 17)}")
+                lines.append(
+                    f"{name:>15}: {np.array2string(array, precision=6, threshold=8, prefix=' ' * 17)}"
+                )
         return "\n".join(lines)
 
 

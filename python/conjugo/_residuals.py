@@ -39,7 +39,9 @@ def _keys(a: Any) -> Any:
 
 def limits(bounds: Any, n: int) -> tuple[Array, Array]:
     """The lower and upper bounds, from a pair or a `scipy.optimize.Bounds`."""
-    sides = [real_array("bounds", side) for side in ((bounds.lb, bounds.ub) if hasattr(bounds, "lb") else bounds)]
+    sides = [
+        real_array("bounds", side) for side in ((bounds.lb, bounds.ub) if hasattr(bounds, "lb") else bounds)
+    ]
     if len(sides) != 2 or any(side.ndim > 1 or side.size not in (1, n) for side in sides):
         raise ValueError(f"bounds must be a pair (lower, upper), each one number or {n}")
     return np.resize(sides[0], n), np.resize(sides[1], n)
@@ -80,7 +82,11 @@ class Residuals:
 
     def entries(self, jacobian: Any) -> Array:
         """A Jacobian's values, as the library wants them."""
-        a = _tidy(jacobian) if self.pattern is not None else np.atleast_2d(real_array("the Jacobian", jacobian))
+        a = (
+            _tidy(jacobian)
+            if self.pattern is not None
+            else np.atleast_2d(real_array("the Jacobian", jacobian))
+        )
         if a.shape != self.shape:
             raise ValueError(f"the Jacobian has shape {a.shape}, but must have {self.shape}")
         if self.pattern is None:
@@ -90,7 +96,9 @@ class Residuals:
         known, keys = _keys(self.pattern), _keys(a)
         if not np.isin(keys, known).all():
             union = np.union1d(known, keys)
-            self.pattern = _tidy(scipy.sparse.coo_array((np.ones(union.size), divmod(union, a.shape[1])), a.shape))
+            self.pattern = _tidy(
+                scipy.sparse.coo_array((np.ones(union.size), divmod(union, a.shape[1])), a.shape)
+            )
             raise _PatternGrew
         values = np.zeros(known.size)
         values[np.searchsorted(known, keys)] = real_array("the Jacobian", a.data)
@@ -164,7 +172,9 @@ def solve(
         if residuals.pattern is not None:
             problem.pattern = (_view := MatrixView("the Jacobian", residuals.pattern)).pointer
         try:
-            status = check(lib.conjugo_least_squares(problem, pointer(x), options, monitor.pointer, found, report))
+            status = check(
+                lib.conjugo_least_squares(problem, pointer(x), options, monitor.pointer, found, report)
+            )
         except _PatternGrew:
             continue
         if status != 0 or not wants_statistics:

@@ -19,7 +19,9 @@ def slopes(x):
     return A @ sp.diags(1 + 0.3 * x**2)
 
 
-@pytest.mark.parametrize("form", [{}, {"jac_sparsity": A}, {"jac": slopes}, {"jac": lambda x: aslinearoperator(slopes(x))}])
+@pytest.mark.parametrize(
+    "form", [{}, {"jac_sparsity": A}, {"jac": slopes}, {"jac": lambda x: aslinearoperator(slopes(x))}]
+)
 @pytest.mark.parametrize("extra", [{}, {"bounds": (-0.2, 0.3)}, {"loss": "soft_l1", "f_scale": 0.3}])
 def test_every_form_of_jacobian_agrees_with_scipy(form, extra):
     right = scipy.optimize.least_squares(chain, np.zeros(N), ftol=1e-15, xtol=1e-15, gtol=1e-13, **extra)

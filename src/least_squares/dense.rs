@@ -98,7 +98,8 @@ impl Dense {
     /// The model with the secant term, if that is positive definite.
     fn augmented(&self, r: &Mat<f64>, rest: &Col<f64>, free: &[usize], scale: &[f64]) -> Option<Spectrum> {
         let n = free.len();
-        let secant = Mat::from_fn(n, n, |a, b| self.secant[(free[a], free[b])] / scale[free[a]] / scale[free[b]]);
+        let secant =
+            Mat::from_fn(n, n, |a, b| self.secant[(free[a], free[b])] / scale[free[a]] / scale[free[b]]);
         let hessian = Some(r.transpose() * r + secant).filter(|hessian| hessian.is_all_finite())?;
         let eigen = hessian.self_adjoint_eigen(Side::Lower).ok()?;
         let curvatures: Vec<f64> = eigen.S().column_vector().iter().copied().collect();
@@ -113,7 +114,12 @@ impl Backend for Dense {
         true
     }
 
-    fn linearize(&mut self, f: &mut Function<'_, '_>, gradient: &mut [f64], squares: &mut [f64]) -> Result<()> {
+    fn linearize(
+        &mut self,
+        f: &mut Function<'_, '_>,
+        gradient: &mut [f64],
+        squares: &mut [f64],
+    ) -> Result<()> {
         let (m, n) = (f.residuals().len(), f.x.len());
         let pull = |values: &[f64], r: &[f64]| {
             MatRef::from_row_major_slice(values, m, n).transpose() * ColRef::from_slice(r)
@@ -138,9 +144,9 @@ impl Backend for Dense {
             if gained > 1e3 * f.jacobian_error().max(1e-15) * cost {
                 let (plain, extra) = self.gains(last_g.as_ref(), s.as_ref());
                 let is_better = (plain - extra - gained).abs() < 0.5 * (plain - gained).abs();
-                self.uses_secant = gained < 0.2 * last_cost && (is_better || self.uses_secant && {
-                    (plain - extra - gained).abs() < (plain - gained).abs()
-                });
+                self.uses_secant = gained < 0.2 * last_cost
+                    && (is_better
+                        || self.uses_secant && { (plain - extra - gained).abs() < (plain - gained).abs() });
                 self.learn(&s, &(&g - last_g), &(&g - stale_g));
             }
         }
@@ -158,7 +164,12 @@ impl Backend for Dense {
         Ok(())
     }
 
-    fn solve(&mut self, f: &mut Function<'_, '_>, problem: &Subproblem<'_>, step: &mut [f64]) -> Result<Step> {
+    fn solve(
+        &mut self,
+        f: &mut Function<'_, '_>,
+        problem: &Subproblem<'_>,
+        step: &mut [f64],
+    ) -> Result<Step> {
         let Subproblem { gradient, scale, held, trust } = *problem;
         let is_held = |j: usize| held.get(j) == Some(&true);
         (0..step.len()).filter(|&j| !is_held(j)).for_each(|j| step[j] = 0.0);
@@ -187,7 +198,8 @@ impl Backend for Dense {
         require!(squares.iter().all(|s| s.is_finite()), "the Jacobian is NaN or infinite at the answer");
         let scale: Vec<f64> = squares.iter().map(|&s| if s > 0.0 { s.sqrt() } else { 1.0 }).collect();
         let r = Mat::from_fn(self.factor.nrows(), scale.len(), |i, j| self.factor[(i, j)] / scale[j]);
-        let Spectrum { directions: v, curvatures, .. } = gauss_newton(&r, &self.projected, 10.0 * f.jacobian_error())?;
+        let Spectrum { directions: v, curvatures, .. } =
+            gauss_newton(&r, &self.projected, 10.0 * f.jacobian_error())?;
         let rank = curvatures.len();
         let entry = |i: usize, j: usize| {
             (0..rank).map(|k| v[(i, k)] * v[(j, k)] / curvatures[k]).sum::<f64>() / (scale[i] * scale[j])

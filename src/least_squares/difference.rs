@@ -28,7 +28,8 @@ pub(super) struct Differences {
 
 impl Differences {
     pub(super) fn new(x: &[f64], pattern: Option<CsrRef<'_>>) -> Self {
-        let columns = pattern.map(|a| a.with_values(&Buffer::from_fn(a.entries(), |k| k as u32)).transposed());
+        let columns =
+            pattern.map(|a| a.with_values(&Buffer::from_fn(a.entries(), |k| k as u32)).transposed());
         let groups = match (pattern, &columns) {
             (Some(rows), Some(columns)) => colour(rows, columns.view()),
             _ => (0..x.len() as u32).map(|j| vec![j]).collect(),

@@ -170,7 +170,8 @@ impl Driver<'_> {
             let slope = self.local.linearize(self.model)?;
             (self.fit.gradient, self.fit.jacobians) = (slope.gradient, self.fit.jacobians + 1);
             if !slope.gradient.is_finite() {
-                let status = if self.fit.iterations == 0 { Status::NotFiniteAtStart } else { Status::NotFinite };
+                let status =
+                    if self.fit.iterations == 0 { Status::NotFiniteAtStart } else { Status::NotFinite };
                 return Ok((status, "the Jacobian is NaN or infinite"));
             }
             if std::mem::take(&mut restarted) {
@@ -183,14 +184,16 @@ impl Driver<'_> {
                 }
                 Continue(Search::Moved) => {
                     // Rough differences cannot find the last digits, so stop using them in time.
-                    if self.ftol < 1e-13 && self.last_predicted < 1e-10 * self.fit.cost {
-                        self.model.sharpen(false);
+                    let is_near = self.ftol < 1e-13 && self.last_predicted < 1e-10 * self.fit.cost;
+                    if is_near && self.model.sharpen(false) {
+                        self.last_predicted = f64::INFINITY;
                     }
                 }
                 Continue(ending) => {
                     let verdict = self.judge(slope, ending);
                     let stuck = verdict.0 != Status::Converged;
-                    restarted = (stuck || self.ftol < 1e-13) && self.model.sharpen(stuck) || self.local.forget();
+                    restarted =
+                        (stuck || self.ftol < 1e-13) && self.model.sharpen(stuck) || self.local.forget();
                     if !restarted {
                         return Ok(verdict);
                     }
@@ -221,7 +224,10 @@ impl Driver<'_> {
         let (mut rejected, mut bold) = (None, is_newton);
         for _ in 0..200 {
             let step = match rejected {
-                Some(step) if is_newton => self.local.halve(self.model, step)?,
+                // Bounds can turn a full step uphill; a shorter one must then be solved for.
+                Some(step @ Step { predicted, .. }) if is_newton && predicted > 0.0 => {
+                    self.local.halve(self.model, step)?
+                }
                 _ => self.solve(if bold && rejected.is_none() { Trust::FULL } else { self.trust })?,
             };
             let (length, is_short) = self.local.measure(self.model.position(), self.xtol);
@@ -306,6 +312,8 @@ impl Driver<'_> {
     fn show(&self, monitor: Option<&mut (dyn Monitor + '_)>) -> ControlFlow<()> {
         let Fit { iterations: iteration, gradient: residual, cost: value, .. } = self.fit;
         let write_x = &|x: &mut [f64]| x.copy_from_slice(self.model.parameters());
-        monitor.map_or(Continue(()), |monitor| monitor.observe(&Progress { iteration, residual, value, write_x }))
+        monitor.map_or(Continue(()), |monitor| {
+            monitor.observe(&Progress { iteration, residual, value, write_x })
+        })
     }
 }

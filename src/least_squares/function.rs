@@ -15,8 +15,14 @@ pub(super) trait Backend {
     fn is_dense(&self) -> bool {
         false
     }
-    fn linearize(&mut self, f: &mut Function<'_, '_>, gradient: &mut [f64], squares: &mut [f64]) -> Result<()>;
-    fn solve(&mut self, f: &mut Function<'_, '_>, problem: &Subproblem<'_>, step: &mut [f64]) -> Result<Step>;
+    fn linearize(
+        &mut self,
+        f: &mut Function<'_, '_>,
+        gradient: &mut [f64],
+        squares: &mut [f64],
+    ) -> Result<()>;
+    fn solve(&mut self, f: &mut Function<'_, '_>, problem: &Subproblem<'_>, step: &mut [f64])
+    -> Result<Step>;
     fn decrease(&mut self, f: &mut Function<'_, '_>, gradient: &[f64], step: &[f64]) -> Result<f64>;
     /// The chosen part of (JᵀJ)⁻¹, which of those parameters are undetermined, and the rank.
     fn inverse(&mut self, f: &mut Function<'_, '_>, squares: &[f64], chosen: &[usize]) -> Result<Inverse>;

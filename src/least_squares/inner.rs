@@ -44,7 +44,8 @@ pub(super) fn descend(
 ) -> Result<Decrease> {
     let space = Host::new(x.len());
     let [squares] = space.dot(&cg.r, &cg.r);
-    let mut rule = Decrease { total: 0.0, iterations: 0, is_satisfied: true, slack, limit, floor: 1e-40 * squares };
+    let mut rule =
+        Decrease { total: 0.0, iterations: 0, is_satisfied: true, slack, limit, floor: 1e-40 * squares };
     cg.iterate(&space, a, m, x, [squares > 0.0], &mut rule)?;
     Ok(rule)
 }
@@ -60,7 +61,8 @@ pub(super) trait Normal {
         let Subproblem { gradient, scale, held, trust } = *problem;
         let mut damping = Buffer::map_of(scale, |&d| if d > 0.0 { trust.damping * d * d } else { 1.0 });
         let mut b = Buffer::map_of(gradient, |g| -g);
-        let pinned = held.contains(&true).then(|| Buffer::from_fn(b.len(), |j| if held[j] { step[j] } else { 0.0 }));
+        let pinned =
+            held.contains(&true).then(|| Buffer::from_fn(b.len(), |j| if held[j] { step[j] } else { 0.0 }));
         if let Some(pinned) = &pinned {
             self.multiply(pinned, step)?;
             for (j, &held) in held.iter().enumerate() {

@@ -2,8 +2,8 @@
 
 use super::driver::{Model, Step, Trust};
 use crate::error::{Result, require};
-use crate::runtime::threads;
 use crate::runtime::Buffer;
+use crate::runtime::threads;
 use crate::space::Host;
 
 /// Times that a step is solved again after pinning the parameters that it took out of bounds.
@@ -119,7 +119,13 @@ impl Local {
         };
         let [most, steepest, sensitivity, terms, extent, probe] =
             threads::fold(chunks, [0.0; 6], summarize, combine);
-        Ok(Slope { gradient: most + probe, steepest, terms: terms.sqrt(), extent: extent.sqrt(), sensitivity })
+        Ok(Slope {
+            gradient: most + probe,
+            steepest,
+            terms: terms.sqrt(),
+            extent: extent.sqrt(),
+            sensitivity,
+        })
     }
 
     /// Holds the parameters that the gradient presses against a bound.
@@ -138,7 +144,8 @@ impl Local {
         }
         let mut round = 0;
         loop {
-            let problem = Subproblem { gradient: &self.gradient, scale: &self.scale, held: &self.held, trust };
+            let problem =
+                Subproblem { gradient: &self.gradient, scale: &self.scale, held: &self.held, trust };
             let step = model.solve(&problem, &mut self.step)?;
             let pinned = self.pin(model);
             if round == 0 && !pinned {

@@ -119,7 +119,10 @@ impl<'a> Problem<'a> {
         let has_matrix = self.jacobian.is_some() || self.pattern.is_some();
         require!(self.products.is_none() || !has_matrix, "give the Jacobian or its products, not both");
         if let Some((rows, columns)) = self.pattern.map(|pattern| pattern.shape()) {
-            require!((rows, columns) == (m, n), "the Jacobian is {rows} by {columns}, but must be {m} by {n}");
+            require!(
+                (rows, columns) == (m, n),
+                "the Jacobian is {rows} by {columns}, but must be {m} by {n}"
+            );
         }
         for &j in self.statistics.flatten().unwrap_or_default() {
             require!(j < n, "statistics were asked of parameter {j}, but there are {n}");

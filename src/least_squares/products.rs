@@ -34,7 +34,9 @@ struct AtPoint<'s, 'p, 'a> {
 impl AtPoint<'_, '_, '_> {
     fn weigh(&mut self) {
         if let Some(factors) = self.f.row_factors() {
-            threads::for_chunks(self.image, |rows, v| v.iter_mut().zip(&factors[rows]).for_each(|(v, w)| *v *= w));
+            threads::for_chunks(self.image, |rows, v| {
+                v.iter_mut().zip(&factors[rows]).for_each(|(v, w)| *v *= w)
+            });
         }
     }
 
@@ -88,7 +90,12 @@ impl Normal for (&mut Products, &mut Function<'_, '_>) {
 
 impl Products {
     pub(super) fn new(m: usize, n: usize) -> Self {
-        Self { cg: Cg::new(&Host::new(n)), image: Buffer::scratch(m), squares: Buffer::scratch(n), linearizations: 0 }
+        Self {
+            cg: Cg::new(&Host::new(n)),
+            image: Buffer::scratch(m),
+            squares: Buffer::scratch(n),
+            linearizations: 0,
+        }
     }
 
     /// The mean of (Jᵀz)², for random z of unit variance. Noise in it would spoil a problem that is
@@ -102,7 +109,9 @@ impl Products {
                 z.fill_with(|| f64::from(random.i32(..)) * (3f64.sqrt() / f64::from(i32::MAX)));
             });
             AtPoint { f, image: &mut self.image }.pull(y)?;
-            threads::for_chunks(sums, |range, sums| sums.iter_mut().zip(&y[range]).for_each(|(s, y)| *s += y * y));
+            threads::for_chunks(sums, |range, sums| {
+                sums.iter_mut().zip(&y[range]).for_each(|(s, y)| *s += y * y)
+            });
             if probe == FEW_PROBES {
                 let [mean, inverse] = threads::sum(space.chunks(), |range| {
                     sums[range].iter().filter(|&&s| s != 0.0).fold([0.0; 2], |[a, b], s| [a + s, b + 1.0 / s])
@@ -121,7 +130,12 @@ impl Products {
 }
 
 impl Backend for Products {
-    fn linearize(&mut self, f: &mut Function<'_, '_>, gradient: &mut [f64], squares: &mut [f64]) -> Result<()> {
+    fn linearize(
+        &mut self,
+        f: &mut Function<'_, '_>,
+        gradient: &mut [f64],
+        squares: &mut [f64],
+    ) -> Result<()> {
         if self.linearizations.is_multiple_of(8) || self.squares.contains(&0.0) {
             self.estimate_squares(f)?;
         }
@@ -131,7 +145,12 @@ impl Backend for Products {
         AtPoint { f, image: &mut self.image }.pull(gradient)
     }
 
-    fn solve(&mut self, f: &mut Function<'_, '_>, problem: &Subproblem<'_>, step: &mut [f64]) -> Result<Step> {
+    fn solve(
+        &mut self,
+        f: &mut Function<'_, '_>,
+        problem: &Subproblem<'_>,
+        step: &mut [f64],
+    ) -> Result<Step> {
         (self, f).step(problem, step)
     }
 

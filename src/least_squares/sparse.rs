@@ -18,13 +18,23 @@ impl Sparse {
 }
 
 impl Backend for Sparse {
-    fn linearize(&mut self, f: &mut Function<'_, '_>, gradient: &mut [f64], squares: &mut [f64]) -> Result<()> {
+    fn linearize(
+        &mut self,
+        f: &mut Function<'_, '_>,
+        gradient: &mut [f64],
+        squares: &mut [f64],
+    ) -> Result<()> {
         f.jacobian(&mut self.0.values)?;
         self.0.linearize(f.residuals(), gradient, squares);
         Ok(())
     }
 
-    fn solve(&mut self, _: &mut Function<'_, '_>, problem: &Subproblem<'_>, step: &mut [f64]) -> Result<Step> {
+    fn solve(
+        &mut self,
+        _: &mut Function<'_, '_>,
+        problem: &Subproblem<'_>,
+        step: &mut [f64],
+    ) -> Result<Step> {
         self.0.step(problem, step)
     }
 

@@ -9,7 +9,10 @@ use crate::assert_near;
 struct Sighting(f64);
 
 impl Sighting {
-    fn errors<T: DualNum + Copy + std::ops::Mul<f64, Output = T> + std::ops::Sub<f64, Output = T>>(&self, x: &[T]) -> [T; 2] {
+    fn errors<T: DualNum + Copy + std::ops::Mul<f64, Output = T> + std::ops::Sub<f64, Output = T>>(
+        &self,
+        x: &[T],
+    ) -> [T; 2] {
         let row = |i: usize| {
             let weight = |k: usize| (self.0 * (1 + k + 9 * i) as f64).sin();
             (1..9).fold(x[0] * weight(0), |sum, k| sum + x[k] * weight(k)) + (x[i] * x[6 + i]).sin() * 0.1
@@ -72,7 +75,8 @@ fn elimination_agrees_with_the_dense_solver() {
 
 #[test]
 fn any_number_of_threads_gives_the_same_bits() {
-    let histories = [1, 2, 3].map(|threads| scene(1000).solve(&Options { threads, ..Options::default() }).unwrap().history);
+    let histories = [1, 2, 3]
+        .map(|threads| scene(1000).solve(&Options { threads, ..Options::default() }).unwrap().history);
     assert!(histories.iter().all(|history| *history == histories[0]));
 }
 

@@ -39,7 +39,12 @@ fn bounds_hold_at_every_call() {
             assert!(p[0] <= 0.6 && p[1] <= 0.6);
             r.copy_from_slice(&[10.0 * (p[1] - p[0] * p[0]), 1.0 - p[0]]);
         };
-        solved(Problem::new(2, valley).bounds(&[f64::NEG_INFINITY; 2], &[0.6; 2]), &start, &[0.6, 0.36], 1e-9);
+        solved(
+            Problem::new(2, valley).bounds(&[f64::NEG_INFINITY; 2], &[0.6; 2]),
+            &start,
+            &[0.6, 0.36],
+            1e-9,
+        );
     }
 }
 
@@ -70,7 +75,8 @@ fn the_answer_is_recognised() {
 
 #[test]
 fn a_wrong_jacobian_is_named() {
-    let flipped = |_: &[f64], j: &mut [f64]| j.copy_from_slice(&[-1.0, 0.0, -1.0, -1.0, -1.0, -2.0, -1.0, -3.0]);
+    let flipped =
+        |_: &[f64], j: &mut [f64]| j.copy_from_slice(&[-1.0, 0.0, -1.0, -1.0, -1.0, -2.0, -1.0, -3.0]);
     assert_eq!(status(Problem::new(4, line).jacobian(flipped), &mut [0.0; 2]), Status::WrongDerivative);
 }
 
@@ -88,9 +94,13 @@ fn large_residuals_converge_quickly() {
         }
     };
     let jennrich_sampson = |x: &[f64], r: &mut [f64]| {
-        (1..).map(f64::from).zip(r).for_each(|(i, r)| *r = 2.0 + 2.0 * i - (i * x[0]).exp() - (i * x[1]).exp());
+        (1..)
+            .map(f64::from)
+            .zip(r)
+            .for_each(|(i, r)| *r = 2.0 + 2.0 * i - (i * x[0]).exp() - (i * x[1]).exp());
     };
-    let first = Problem::new(20, brown_dennis).solve(&mut [25.0, 5.0, -5.0, -1.0], &Options::default()).unwrap();
+    let first =
+        Problem::new(20, brown_dennis).solve(&mut [25.0, 5.0, -5.0, -1.0], &Options::default()).unwrap();
     let second = Problem::new(10, jennrich_sampson).solve(&mut [0.3, 0.4], &Options::default()).unwrap();
     assert_near(&[2.0 * first.cost, 2.0 * second.cost], &[85822.2016, 124.3622], 1e-3);
     assert!(first.iterations <= 40 && second.iterations <= 40, "{first}; {second}");

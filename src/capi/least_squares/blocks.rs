@@ -27,7 +27,12 @@ struct Contents {
 /// The shape of Ceres' CostFunction::Evaluate, and its return value: true for success, and false to
 /// reject the point. `jacobians`, or any entry of it, may be NULL; each is by rows.
 pub type conjugo_cost_fn = Option<
-    unsafe extern "C" fn(user: *mut c_void, parameters: *const *const f64, residuals: *mut f64, jacobians: *mut *mut f64) -> bool,
+    unsafe extern "C" fn(
+        user: *mut c_void,
+        parameters: *const *const f64,
+        residuals: *mut f64,
+        jacobians: *mut *mut f64,
+    ) -> bool,
 >;
 
 /// A kind of residual block. It is copied.
@@ -63,7 +68,8 @@ impl Cost for Foreign {
     }
 
     fn evaluate(&self, x: &Parameters<'_>, r: &mut [f64], jacobians: &mut Jacobians<'_>) -> Result<()> {
-        let (count, mut few, mut many) = (self.0.sizes.len(), ([null(); 4], [null_mut(); 4]), (Vec::new(), Vec::new()));
+        let (count, mut few, mut many) =
+            (self.0.sizes.len(), ([null(); 4], [null_mut(); 4]), (Vec::new(), Vec::new()));
         let (inputs, outputs) = if count <= 4 {
             (&mut few.0[..count], &mut few.1[..count])
         } else {
@@ -74,7 +80,11 @@ impl Cost for Foreign {
         inputs.iter_mut().enumerate().for_each(|(k, input)| *input = x[k].as_ptr());
         let outputs = if jacobians.wanted() { jacobians.pointers(outputs) } else { null_mut() };
         // SAFETY: the caller keeps the callback valid, and the arrays have the sizes that it declared.
-        if !self.0.evaluate.is_some_and(|call| unsafe { call(self.1, inputs.as_ptr(), r.as_mut_ptr(), outputs) }) {
+        if !self
+            .0
+            .evaluate
+            .is_some_and(|call| unsafe { call(self.1, inputs.as_ptr(), r.as_mut_ptr(), outputs) })
+        {
             r.fill(f64::NAN);
         }
         Ok(())
@@ -82,7 +92,8 @@ impl Cost for Foreign {
 }
 
 /// Writes x moved by `delta`; or, if `delta` is NULL, the derivative of that at zero, by rows.
-pub type conjugo_plus_fn = Option<unsafe extern "C" fn(user: *mut c_void, x: *const f64, delta: *const f64, out: *mut f64) -> i32>;
+pub type conjugo_plus_fn =
+    Option<unsafe extern "C" fn(user: *mut c_void, x: *const f64, delta: *const f64, out: *mut f64) -> i32>;
 
 /// The built-in manifolds. A quaternion is x, y, z, w; a pose is a position and then a rotation.
 #[repr(C)]
@@ -122,7 +133,10 @@ impl Manifold for ForeignManifold {
     }
 }
 
-unsafe fn with<E: Into<Failure>>(blocks: *mut conjugo_blocks, work: impl FnOnce(&mut Contents) -> Result<(), E>) -> conjugo_status {
+unsafe fn with<E: Into<Failure>>(
+    blocks: *mut conjugo_blocks,
+    work: impl FnOnce(&mut Contents) -> Result<(), E>,
+) -> conjugo_status {
     guard(|| work(&mut *claim(&object("blocks", blocks)?.0)?).map_err(E::into))
 }
 
@@ -148,7 +162,12 @@ pub unsafe extern "C" fn conjugo_blocks_free(blocks: *mut conjugo_blocks) {
 
 /// Adds a parameter block. Ids count from zero and are never reused; `id` may be NULL.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn conjugo_blocks_add_parameters(blocks: *mut conjugo_blocks, values: *const f64, size: usize, id: *mut usize) -> conjugo_status {
+pub unsafe extern "C" fn conjugo_blocks_add_parameters(
+    blocks: *mut conjugo_blocks,
+    values: *const f64,
+    size: usize,
+    id: *mut usize,
+) -> conjugo_status {
     with(blocks, |contents| -> Result<()> {
         let ParameterId(new) = contents.blocks.add_parameters(input("values", values, size)?)?;
         contents.values += size;
@@ -171,15 +190,28 @@ pub unsafe extern "C" fn conjugo_blocks_add_residuals(
     first_id: *mut usize,
 ) -> conjugo_status {
     with(blocks, |Contents { blocks, .. }| {
-        let &conjugo_cost { evaluate, residual_count: residuals, block_count, block_sizes } = object("cost", cost)?;
-        crate::error::require!(evaluate.is_some() && block_count > 0, "a cost needs its evaluate and a parameter block");
-        let kind = Arc::new(Kind { evaluate, residuals, sizes: input("block_sizes", block_sizes, block_count)?.to_vec() });
+        let &conjugo_cost { evaluate, residual_count: residuals, block_count, block_sizes } =
+            object("cost", cost)?;
+        crate::error::require!(
+            evaluate.is_some() && block_count > 0,
+            "a cost needs its evaluate and a parameter block"
+        );
+        let kind = Arc::new(Kind {
+            evaluate,
+            residuals,
+            sizes: input("block_sizes", block_sizes, block_count)?.to_vec(),
+        });
         let mut first = None;
-        for (k, ids) in parameter_ids(parameters, count.saturating_mul(block_count))?.chunks(block_count).enumerate() {
+        for (k, ids) in
+            parameter_ids(parameters, count.saturating_mul(block_count))?.chunks(block_count).enumerate()
+        {
             match blocks.add_residuals(Foreign(kind.clone(), user.wrapping_byte_add(k * user_stride)), ids) {
                 Ok(ResidualId(id)) => first = first.or(Some(id)),
                 Err(error) => {
-                    first.into_iter().flat_map(|id| id..id + k).try_for_each(|id| blocks.remove_residuals(ResidualId(id)))?;
+                    first
+                        .into_iter()
+                        .flat_map(|id| id..id + k)
+                        .try_for_each(|id| blocks.remove_residuals(ResidualId(id)))?;
                     return Err(error);
                 }
             }
@@ -191,7 +223,11 @@ pub unsafe extern "C" fn conjugo_blocks_add_residuals(
 
 /// Copies out a parameter block's values.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn conjugo_blocks_values(blocks: *mut conjugo_blocks, id: usize, values: *mut f64) -> conjugo_status {
+pub unsafe extern "C" fn conjugo_blocks_values(
+    blocks: *mut conjugo_blocks,
+    id: usize,
+    values: *mut f64,
+) -> conjugo_status {
     with(blocks, |contents| {
         let held = contents.blocks.values(ParameterId(id))?;
         output("values", values, held.len()).map(|values| values.copy_from_slice(held))
@@ -200,7 +236,11 @@ pub unsafe extern "C" fn conjugo_blocks_values(blocks: *mut conjugo_blocks, id: 
 
 /// Gives a parameter block new values.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn conjugo_blocks_set_values(blocks: *mut conjugo_blocks, id: usize, values: *const f64) -> conjugo_status {
+pub unsafe extern "C" fn conjugo_blocks_set_values(
+    blocks: *mut conjugo_blocks,
+    id: usize,
+    values: *const f64,
+) -> conjugo_status {
     with(blocks, |Contents { blocks, .. }| {
         blocks.set_values(ParameterId(id), input("values", values, blocks.values(ParameterId(id))?.len())?)
     })
@@ -208,13 +248,22 @@ pub unsafe extern "C" fn conjugo_blocks_set_values(blocks: *mut conjugo_blocks, 
 
 /// Holds a parameter block at its values, or lets it go.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn conjugo_blocks_set_fixed(blocks: *mut conjugo_blocks, id: usize, fixed: bool) -> conjugo_status {
+pub unsafe extern "C" fn conjugo_blocks_set_fixed(
+    blocks: *mut conjugo_blocks,
+    id: usize,
+    fixed: bool,
+) -> conjugo_status {
     with(blocks, |contents| contents.blocks.set_fixed(ParameterId(id), fixed))
 }
 
 /// Bounds a parameter block that has no manifold.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn conjugo_blocks_set_bounds(blocks: *mut conjugo_blocks, id: usize, lower: *const f64, upper: *const f64) -> conjugo_status {
+pub unsafe extern "C" fn conjugo_blocks_set_bounds(
+    blocks: *mut conjugo_blocks,
+    id: usize,
+    lower: *const f64,
+    upper: *const f64,
+) -> conjugo_status {
     with(blocks, |Contents { blocks, .. }| {
         let size = blocks.values(ParameterId(id))?.len();
         blocks.set_bounds(ParameterId(id), input("lower", lower, size)?, input("upper", upper, size)?)
@@ -223,7 +272,11 @@ pub unsafe extern "C" fn conjugo_blocks_set_bounds(blocks: *mut conjugo_blocks, 
 
 /// Makes a parameter block move on a conjugo_manifold.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn conjugo_blocks_set_manifold(blocks: *mut conjugo_blocks, id: usize, manifold: i32) -> conjugo_status {
+pub unsafe extern "C" fn conjugo_blocks_set_manifold(
+    blocks: *mut conjugo_blocks,
+    id: usize,
+    manifold: i32,
+) -> conjugo_status {
     let (ids, is) = (&[ParameterId(id)], |kind: conjugo_manifold| manifold == kind as i32);
     with(blocks, |Contents { blocks, .. }| match () {
         () if is(conjugo_manifold::CONJUGO_MANIFOLD_ANGLE) => blocks.set_manifold(ids, Angle),
@@ -236,7 +289,13 @@ pub unsafe extern "C" fn conjugo_blocks_set_manifold(blocks: *mut conjugo_blocks
 
 /// Makes a parameter block move on the caller's own manifold, whose steps have `dimension` entries.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn conjugo_blocks_set_own_manifold(blocks: *mut conjugo_blocks, id: usize, dimension: usize, plus: conjugo_plus_fn, user: *mut c_void) -> conjugo_status {
+pub unsafe extern "C" fn conjugo_blocks_set_own_manifold(
+    blocks: *mut conjugo_blocks,
+    id: usize,
+    dimension: usize,
+    plus: conjugo_plus_fn,
+    user: *mut c_void,
+) -> conjugo_status {
     with(blocks, |Contents { blocks, .. }| {
         let size = blocks.values(ParameterId(id))?.len();
         blocks.set_manifold(&[ParameterId(id)], ForeignManifold((size, dimension), plus, user))
@@ -245,42 +304,75 @@ pub unsafe extern "C" fn conjugo_blocks_set_own_manifold(blocks: *mut conjugo_bl
 
 /// Applies a conjugo_loss to a residual block's squared norm.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn conjugo_blocks_set_loss(blocks: *mut conjugo_blocks, id: usize, loss: i32, scale: f64) -> conjugo_status {
+pub unsafe extern "C" fn conjugo_blocks_set_loss(
+    blocks: *mut conjugo_blocks,
+    id: usize,
+    loss: i32,
+    scale: f64,
+) -> conjugo_status {
     with(blocks, |contents| contents.blocks.set_loss(ResidualId(id), loss_of(loss, scale)?))
 }
 
 /// Weighs a residual block by a symmetric positive semidefinite matrix of `entries` numbers.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn conjugo_blocks_set_information(blocks: *mut conjugo_blocks, id: usize, information: *const f64, entries: usize) -> conjugo_status {
-    with(blocks, |contents| contents.blocks.set_information(ResidualId(id), input("information", information, entries)?))
+pub unsafe extern "C" fn conjugo_blocks_set_information(
+    blocks: *mut conjugo_blocks,
+    id: usize,
+    information: *const f64,
+    entries: usize,
+) -> conjugo_status {
+    with(blocks, |contents| {
+        contents.blocks.set_information(ResidualId(id), input("information", information, entries)?)
+    })
 }
 
 /// Removes a residual block.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn conjugo_blocks_remove_residuals(blocks: *mut conjugo_blocks, id: usize) -> conjugo_status {
+pub unsafe extern "C" fn conjugo_blocks_remove_residuals(
+    blocks: *mut conjugo_blocks,
+    id: usize,
+) -> conjugo_status {
     with(blocks, |contents| contents.blocks.remove_residuals(ResidualId(id)))
 }
 
 /// Removes a parameter block that no residual block uses.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn conjugo_blocks_remove_parameters(blocks: *mut conjugo_blocks, id: usize) -> conjugo_status {
+pub unsafe extern "C" fn conjugo_blocks_remove_parameters(
+    blocks: *mut conjugo_blocks,
+    id: usize,
+) -> conjugo_status {
     with(blocks, |contents| contents.blocks.remove_parameters(ParameterId(id)))
 }
 
 /// Moves the parameters to the minimum; whatever the status, to the best point found. The last three
 /// may be NULL. A monitor's iterate is the values of every block ever added, in order.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn conjugo_blocks_solve(blocks: *mut conjugo_blocks, options: *const conjugo_options, monitor: *const conjugo_monitor, report: *mut conjugo_fit_report) -> conjugo_status {
+pub unsafe extern "C" fn conjugo_blocks_solve(
+    blocks: *mut conjugo_blocks,
+    options: *const conjugo_options,
+    monitor: *const conjugo_monitor,
+    report: *mut conjugo_fit_report,
+) -> conjugo_status {
     with(blocks, |Contents { blocks, values }| {
         let report = Reports::new(report)?;
-        deliver(blocks.solve_watched(&options_or_default(options), &mut watcher(monitor, *values)), &report).map(drop)
+        deliver(blocks.solve_watched(&options_or_default(options), &mut watcher(monitor, *values)), &report)
+            .map(drop)
     })
 }
 
 /// The joint statistics of `count` parameter blocks, in the coordinates of their steps.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn conjugo_blocks_statistics(blocks: *mut conjugo_blocks, ids: *const usize, count: usize, options: *const conjugo_options, statistics: *mut conjugo_statistics) -> conjugo_status {
+pub unsafe extern "C" fn conjugo_blocks_statistics(
+    blocks: *mut conjugo_blocks,
+    ids: *const usize,
+    count: usize,
+    options: *const conjugo_options,
+    statistics: *mut conjugo_statistics,
+) -> conjugo_status {
     with(blocks, |Contents { blocks, .. }| {
-        write_statistics(&blocks.statistics(parameter_ids(ids, count)?, &options_or_default(options))?, statistics)
+        write_statistics(
+            &blocks.statistics(parameter_ids(ids, count)?, &options_or_default(options))?,
+            statistics,
+        )
     })
 }

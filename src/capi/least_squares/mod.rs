@@ -35,12 +35,20 @@ fn loss_of(code: i32, scale: f64) -> Result<Loss> {
 
 /// Writes `count` numbers for the `n` parameters `x`: the residuals, or their Jacobian's entries.
 /// NaN rejects the point. Returning anything but zero ends the fit.
-pub type conjugo_residuals_fn =
-    Option<unsafe extern "C" fn(user: *mut c_void, n: usize, x: *const f64, count: usize, out: *mut f64) -> i32>;
+pub type conjugo_residuals_fn = Option<
+    unsafe extern "C" fn(user: *mut c_void, n: usize, x: *const f64, count: usize, out: *mut f64) -> i32,
+>;
 
 /// Writes J(x) v, or its transpose times v if `transposed` is not zero.
-pub type conjugo_jacobian_product_fn =
-    Option<unsafe extern "C" fn(user: *mut c_void, x: *const f64, transposed: i32, v: *const f64, out: *mut f64) -> i32>;
+pub type conjugo_jacobian_product_fn = Option<
+    unsafe extern "C" fn(
+        user: *mut c_void,
+        x: *const f64,
+        transposed: i32,
+        v: *const f64,
+        out: *mut f64,
+    ) -> i32,
+>;
 
 /// A least-squares problem. Set the first three fields, and leave zero whatever is not needed.
 #[repr(C)]
@@ -82,7 +90,9 @@ pub struct conjugo_statistics {
 unsafe fn write_statistics(from: &Statistics, to: *mut conjugo_statistics) -> Result<()> {
     object("statistics", to)?;
     let to = &mut *to;
-    for (from, to) in [(&from.unit_covariance, to.unit_covariance), (&from.standard_errors, to.standard_errors)] {
+    for (from, to) in
+        [(&from.unit_covariance, to.unit_covariance), (&from.standard_errors, to.standard_errors)]
+    {
         if !to.is_null() {
             output("an array of the statistics", to, from.len())?.copy_from_slice(from);
         }
@@ -114,10 +124,26 @@ pub struct conjugo_fit_report {
 
 unsafe fn deliver(outcome: Result<Fit, FitError>, out: &Reports<conjugo_fit_report>) -> Result<Fit, Failure> {
     let fit = outcome.or_else(FitError::into_fit)?;
-    let (&Fit { cost, gradient, iterations, evaluations, jacobians, inner_iterations, seconds, .. }, text) = (&fit, fit.to_string());
+    let (&Fit { cost, gradient, iterations, evaluations, jacobians, inner_iterations, seconds, .. }, text) =
+        (&fit, fit.to_string());
     let (size, status, message) = (size_of::<conjugo_fit_report>(), fit.status.into(), fixed_text(&text));
     let initial_cost = fit.history.first().copied().unwrap_or(f64::NAN);
-    out.write(0, conjugo_fit_report { size, status, cost, initial_cost, gradient, iterations, evaluations, jacobians, inner_iterations, seconds, message });
+    out.write(
+        0,
+        conjugo_fit_report {
+            size,
+            status,
+            cost,
+            initial_cost,
+            gradient,
+            iterations,
+            evaluations,
+            jacobians,
+            inner_iterations,
+            seconds,
+            message,
+        },
+    );
     if fit.status == Status::Converged { Ok(fit) } else { Err(Failure(fit.status.into(), text)) }
 }
 
@@ -145,15 +171,19 @@ pub unsafe extern "C" fn conjugo_least_squares(
     guard(|| {
         let (given, report) = (object("problem", problem)?, Reports::new(report)?);
         let (mut problem, n) = (given.translated(!statistics.is_null())?, given.parameter_count);
-        let outcome = problem.solve_watched(output("x", x, n)?, &options_or_default(options), &mut watcher(monitor, n));
-        Ok(deliver(outcome, &report)?.statistics.map_or(Ok(()), |found| write_statistics(&found, statistics))?)
+        let outcome =
+            problem.solve_watched(output("x", x, n)?, &options_or_default(options), &mut watcher(monitor, n));
+        Ok(deliver(outcome, &report)?
+            .statistics
+            .map_or(Ok(()), |found| write_statistics(&found, statistics))?)
     })
 }
 
 impl conjugo_fit_problem {
     unsafe fn translated<'a>(&self, wants_statistics: bool) -> Result<Problem<'a>> {
         let (m, n, user) = (self.residual_count, self.parameter_count, self.user);
-        let mut problem = Problem::new(m, Callback(self.residuals, user)).loss(loss_of(self.loss, self.loss_scale)?);
+        let mut problem =
+            Problem::new(m, Callback(self.residuals, user)).loss(loss_of(self.loss, self.loss_scale)?);
         if self.jacobian.is_some() {
             problem = problem.jacobian(Callback(self.jacobian, user));
         }
@@ -162,7 +192,9 @@ impl conjugo_fit_problem {
         }
         if let Some(call) = self.product {
             let product = |transposed| {
-                move |x: &[f64], v: &[f64], out: &mut [f64]| returned(call(user, x.as_ptr(), transposed, v.as_ptr(), out.as_mut_ptr()))
+                move |x: &[f64], v: &[f64], out: &mut [f64]| {
+                    returned(call(user, x.as_ptr(), transposed, v.as_ptr(), out.as_mut_ptr()))
+                }
             };
             problem = problem.products(product(0), product(1));
         }
@@ -190,7 +222,8 @@ pub unsafe extern "C" fn conjugo_linear_least_squares(
     guard(|| {
         let (a, report) = (object("a", a)?.view()?, Reports::new(report)?);
         let b = input("b", b, a.shape().0)?.to_vec();
-        let outcome = least_squares::linear(a, &b, damping, output("x", x, a.shape().1)?, &options_or_default(options));
+        let outcome =
+            least_squares::linear(a, &b, damping, output("x", x, a.shape().1)?, &options_or_default(options));
         deliver(outcome, &report).map(drop)
     })
 }

@@ -16,7 +16,12 @@ pub trait Cost: Send + Sync + 'static {
 
     /// Writes the residuals, and every entry of the Jacobians that are wanted. A NaN residual
     /// rejects the point; an error ends the fit.
-    fn evaluate(&self, x: &Parameters<'_>, residuals: &mut [f64], jacobians: &mut Jacobians<'_>) -> Result<()>;
+    fn evaluate(
+        &self,
+        x: &Parameters<'_>,
+        residuals: &mut [f64],
+        jacobians: &mut Jacobians<'_>,
+    ) -> Result<()>;
 }
 
 /// The values of a cost's parameter blocks: `x[k]` is the slice of the `k`th.
@@ -67,7 +72,13 @@ impl Jacobians<'_> {
 
 /// The costs of one type, side by side.
 pub(super) trait Family: Any + Send + Sync {
-    fn evaluate(&self, member: u32, x: &Parameters<'_>, r: &mut [f64], jacobians: &mut Jacobians<'_>) -> Result<()>;
+    fn evaluate(
+        &self,
+        member: u32,
+        x: &Parameters<'_>,
+        r: &mut [f64],
+        jacobians: &mut Jacobians<'_>,
+    ) -> Result<()>;
     fn remove(&mut self, member: u32);
 }
 
@@ -77,9 +88,18 @@ pub(super) struct Members<C> {
 }
 
 impl<C: Cost> Family for Members<C> {
-    fn evaluate(&self, member: u32, x: &Parameters<'_>, r: &mut [f64], jacobians: &mut Jacobians<'_>) -> Result<()> {
+    fn evaluate(
+        &self,
+        member: u32,
+        x: &Parameters<'_>,
+        r: &mut [f64],
+        jacobians: &mut Jacobians<'_>,
+    ) -> Result<()> {
         let Some(cost) = &self.costs[member as usize] else { return Ok(()) };
-        crate::runtime::simd::vectorized(#[inline(always)] || cost.evaluate(x, r, jacobians))
+        crate::runtime::simd::vectorized(
+            #[inline(always)]
+            || cost.evaluate(x, r, jacobians),
+        )
     }
 
     fn remove(&mut self, member: u32) {

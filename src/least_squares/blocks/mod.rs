@@ -95,11 +95,22 @@ impl Blocks {
     /// Adds a parameter block with these starting values.
     pub fn add_parameters(&mut self, values: &[f64]) -> Result<ParameterId> {
         require!(!values.is_empty(), "a parameter block needs at least one value");
-        require!(self.values.len() + values.len() <= MAX_DIMENSION, "there may be at most {MAX_DIMENSION} parameters");
+        require!(
+            self.values.len() + values.len() <= MAX_DIMENSION,
+            "there may be at most {MAX_DIMENSION} parameters"
+        );
         require_finite("values", values, values.len())?;
         let (at, size) = (self.values.len() as u32, values.len() as u32);
         self.values.extend_from_slice(values);
-        self.parameters.push(Parameter { at, size, tangent: size, manifold: NONE, uses: 0, is_fixed: false, is_removed: false });
+        self.parameters.push(Parameter {
+            at,
+            size,
+            tangent: size,
+            manifold: NONE,
+            uses: 0,
+            is_fixed: false,
+            is_removed: false,
+        });
         Ok(ParameterId(self.parameters.len() - 1))
     }
 
@@ -146,7 +157,11 @@ impl Blocks {
         for &id in ids {
             let has = self.parameter(id)?.size as usize;
             require!(has == size, "parameter block {} has size {has}, but the manifold has {size}", id.0);
-            require!(!self.bounds.contains_key(&id.0), "parameter block {} has bounds, so it cannot have a manifold", id.0);
+            require!(
+                !self.bounds.contains_key(&id.0),
+                "parameter block {} has bounds, so it cannot have a manifold",
+                id.0
+            );
         }
         for id in ids {
             let parameter = &mut self.parameters[id.0];
@@ -158,7 +173,11 @@ impl Blocks {
 
     /// Bounds a block that has no manifold.
     pub fn set_bounds(&mut self, id: ParameterId, lower: &[f64], upper: &[f64]) -> Result<()> {
-        require!(self.parameter(id)?.manifold == NONE, "parameter block {} has a manifold, so it cannot have bounds", id.0);
+        require!(
+            self.parameter(id)?.manifold == NONE,
+            "parameter block {} has a manifold, so it cannot have bounds",
+            id.0
+        );
         Bounds { lower, upper }.check(self.values(id)?)?;
         self.bounds.insert(id.0, [lower.to_vec(), upper.to_vec()]);
         Ok(())
@@ -177,8 +196,16 @@ impl Blocks {
     pub fn add_residuals<C: Cost>(&mut self, cost: C, ids: &[ParameterId]) -> Result<ResidualId> {
         let (rows, sizes) = (cost.residuals(), cost.sizes());
         require!((1..=MAX_DIMENSION).contains(&rows), "a residual block cannot have {rows} residuals");
-        require!(ids.len() == sizes.len(), "the cost takes {} parameter blocks, not {}", sizes.len(), ids.len());
-        require!((1..=0xffff).contains(&ids.len()), "a residual block takes from 1 to 65535 parameter blocks");
+        require!(
+            ids.len() == sizes.len(),
+            "the cost takes {} parameter blocks, not {}",
+            sizes.len(),
+            ids.len()
+        );
+        require!(
+            (1..=0xffff).contains(&ids.len()),
+            "a residual block takes from 1 to 65535 parameter blocks"
+        );
         require!(self.links.len() + ids.len() <= MAX_DIMENSION, "there are too many residual blocks");
         for (k, (&id, &size)) in ids.iter().zip(sizes).enumerate() {
             let has = self.parameter(id)?.size as usize;
@@ -186,7 +213,8 @@ impl Blocks {
             require!(!ids[..k].contains(&id), "parameter block {} is given to one cost twice", id.0);
         }
         let family = self.families.iter().position(|(of, _)| *of == TypeId::of::<C>()).unwrap_or_else(|| {
-            self.families.push((TypeId::of::<C>(), Box::new(Members::<C> { costs: Vec::new(), vacant: Vec::new() })));
+            self.families
+                .push((TypeId::of::<C>(), Box::new(Members::<C> { costs: Vec::new(), vacant: Vec::new() })));
             self.families.len() - 1
         });
         let members: &mut dyn Any = &mut *self.families[family].1;
@@ -197,7 +225,15 @@ impl Blocks {
         });
         costs[member as usize] = Some(cost);
         let (link, arity, family) = (self.links.len() as u32, ids.len() as u16, family as u16);
-        self.residuals.push(Residual { link, arity, family, member, rows: rows as u32, loss: NONE, root: NONE });
+        self.residuals.push(Residual {
+            link,
+            arity,
+            family,
+            member,
+            rows: rows as u32,
+            loss: NONE,
+            root: NONE,
+        });
         for id in ids {
             self.parameters[id.0].uses += 1;
             self.links.push(id.0 as u32);
@@ -232,7 +268,9 @@ impl Blocks {
         self.residual(id)?.rows = 0;
         let Residual { link, arity, family, member, .. } = self.residuals[id.0];
         self.families[usize::from(family)].1.remove(member);
-        self.links[link as usize..][..arity.into()].iter().for_each(|&p| self.parameters[p as usize].uses -= 1);
+        self.links[link as usize..][..arity.into()]
+            .iter()
+            .for_each(|&p| self.parameters[p as usize].uses -= 1);
         Ok(())
     }
 
@@ -252,12 +290,20 @@ impl Blocks {
     pub fn statistics(&mut self, ids: &[ParameterId], options: &Options) -> Result<Statistics> {
         for &id in ids {
             let Parameter { is_fixed, uses, .. } = *self.parameter(id)?;
-            require!(!is_fixed && uses > 0, "parameter block {} is fixed or unused, so it has no covariance", id.0);
+            require!(
+                !is_fixed && uses > 0,
+                "parameter block {} is fixed or unused, so it has no covariance",
+                id.0
+            );
         }
         self.with_model(options, |model| model.statistics(ids))
     }
 
-    fn with_model<T>(&mut self, options: &Options, work: impl FnOnce(&mut BlockModel<'_>) -> Result<T>) -> Result<T> {
+    fn with_model<T>(
+        &mut self,
+        options: &Options,
+        work: impl FnOnce(&mut BlockModel<'_>) -> Result<T>,
+    ) -> Result<T> {
         options.check()?;
         for (&id, [lower, upper]) in &self.bounds {
             Bounds { lower, upper }.check(self.values(ParameterId(id))?)?;
@@ -274,11 +320,17 @@ fn upper_root(a: &[f64], n: usize, u: &mut [f64]) -> Result<()> {
             let rest = (0..i).fold(a[i * n + j], |rest, k| rest - u[k * n + i] * u[k * n + j]);
             let size = a[i * n + i] * a[j * n + j];
             let skew = a[i * n + j] - a[j * n + i];
-            require!(skew * skew <= 1e-16 * size.abs(), "the information matrix is not symmetric at ({i}, {j})");
+            require!(
+                skew * skew <= 1e-16 * size.abs(),
+                "the information matrix is not symmetric at ({i}, {j})"
+            );
             if j == i && rest > 1e-14 * a[i * n + i] {
                 inverse = rest.sqrt().recip();
             }
-            require!(inverse > 0.0 || rest * rest <= 1e-14 * size, "the information matrix is not positive semidefinite");
+            require!(
+                inverse > 0.0 || rest * rest <= 1e-14 * size,
+                "the information matrix is not positive semidefinite"
+            );
             u[i * n + j] = rest * inverse;
         }
     }

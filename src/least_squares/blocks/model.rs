@@ -37,7 +37,11 @@ struct Charts {
 }
 
 /// Adds up `f` over the items, on the calling thread if the callbacks need that.
-fn total<I: Send>(is_serial: bool, items: impl ExactSizeIterator<Item = I>, f: impl Fn(I) -> Result<f64> + Sync) -> Result<f64> {
+fn total<I: Send>(
+    is_serial: bool,
+    items: impl ExactSizeIterator<Item = I>,
+    f: impl Fn(I) -> Result<f64> + Sync,
+) -> Result<f64> {
     if is_serial { items.map(f).sum() } else { threads::map(items, f).into_iter().sum() }
 }
 
@@ -70,7 +74,9 @@ fn chain(a: &[f64], chart: &[f64], (size, tangent): (usize, usize), out: &mut [f
         for (a, out) in a.chunks_exact(size).zip(out.chunks_exact_mut(tangent)) {
             out.fill(0.0);
             for (a, row) in a.iter().zip(chart[..size * tangent].chunks_exact(tangent)) {
-                for (out, c) in out.iter_mut().zip(row) { *out += a * c; }
+                for (out, c) in out.iter_mut().zip(row) {
+                    *out += a * c;
+                }
             }
         }
     }
@@ -82,7 +88,13 @@ fn chain(a: &[f64], chart: &[f64], (size, tangent): (usize, usize), out: &mut [f
 
 impl Blocks {
     #[inline(always)]
-    fn call(&self, residual: &Residual, values: &[f64], r: &mut [f64], jacobians: &mut Jacobians<'_>) -> Result<()> {
+    fn call(
+        &self,
+        residual: &Residual,
+        values: &[f64],
+        r: &mut [f64],
+        jacobians: &mut Jacobians<'_>,
+    ) -> Result<()> {
         let x = Parameters { values, blocks: &self.parameters, ids: self.links_of(residual) };
         self.families[usize::from(residual.family)].1.evaluate(residual.member, &x, r, jacobians)?;
         if residual.root != NONE {
@@ -95,7 +107,8 @@ impl Blocks {
     #[inline(always)]
     fn weigh(&self, residual: &Residual, r: &[f64]) -> (f64, f64) {
         let squares = r.iter().map(|r| r * r).sum();
-        let (rho, weight) = self.losses.get(residual.loss as usize).map_or((squares, 1.0), |loss| loss.at(squares));
+        let (rho, weight) =
+            self.losses.get(residual.loss as usize).map_or((squares, 1.0), |loss| loss.at(squares));
         (0.5 * rho, weight)
     }
 
@@ -106,14 +119,19 @@ impl Blocks {
         let curved = |id: &usize| self.parameters[*id].manifold != NONE && plan.columns[*id] != NONE;
         let len = |id: usize| self.parameters[id].size as usize * self.parameters[id].tangent as usize;
         let ids = || (0..self.parameters.len()).filter(curved);
-        let (mut values, mut starts) = (Buffer::scratch(ids().map(len).sum()), vec![None; self.parameters.len()]);
+        let (mut values, mut starts) =
+            (Buffer::scratch(ids().map(len).sum()), vec![None; self.parameters.len()]);
         let mut at = 0;
         for id in ids() {
             let (parameter, chart) = (&self.parameters[id], &mut values[at..at + len(id)]);
             chart.fill(0.0);
-            self.manifolds[parameter.manifold as usize].plus_jacobian(&self.values[parameter.span()], chart)?;
-            let is_unit = |(i, row): (usize, &[f64])| row.iter().enumerate().all(|(j, &c)| c == f64::from(i == j));
-            if parameter.size != parameter.tangent || !chart.chunks(parameter.size as usize).enumerate().all(is_unit) {
+            self.manifolds[parameter.manifold as usize]
+                .plus_jacobian(&self.values[parameter.span()], chart)?;
+            let is_unit =
+                |(i, row): (usize, &[f64])| row.iter().enumerate().all(|(j, &c)| c == f64::from(i == j));
+            if parameter.size != parameter.tangent
+                || !chart.chunks(parameter.size as usize).enumerate().all(is_unit)
+            {
                 (starts[id], at) = (Some(at), at + len(id));
             }
         }
@@ -122,14 +140,20 @@ impl Blocks {
 
     /// Writes the weighted residuals and Jacobian of some terms, and returns their cost.
     #[inline(always)]
-    fn linearize(&self, (plan, layout, charts): (&Plan, &Layout, &Charts), terms: Range<usize>, [mut all_r, mut all_values]: [&mut [f64]; 2]) -> Result<f64> {
+    fn linearize(
+        &self,
+        (plan, layout, charts): (&Plan, &Layout, &Charts),
+        terms: Range<usize>,
+        [mut all_r, mut all_values]: [&mut [f64]; 2],
+    ) -> Result<f64> {
         let (mut cost, kept) = (0.0, layout.kept() as u32);
         let (mut spans, mut stored_spans, mut stored) = (Vec::new(), Vec::new(), Vec::new());
         for t in terms {
             let (residual, term) = (&self.residuals[plan.sources[t] as usize], layout.terms[t]);
             let (rows, ids) = (residual.rows as usize, self.links_of(residual));
             let r = all_r.split_off_mut(..rows).unwrap_or_default();
-            let values = all_values.split_off_mut(..(layout.terms[t + 1].at - term.at) as usize).unwrap_or_default();
+            let values =
+                all_values.split_off_mut(..(layout.terms[t + 1].at - term.at) as usize).unwrap_or_default();
             let mut at = if term.point == NONE { 0 } else { rows * layout.point_size };
             spans.resize(ids.len(), 0..0);
             for (span, &id) in spans.iter_mut().zip(ids) {
@@ -146,7 +170,8 @@ impl Blocks {
             if charts.starts.is_empty() {
                 self.call(residual, &self.values, r, &mut Jacobians { values, spans: &spans })?;
             } else {
-                let (blocks, mut end) = (|| ids.iter().map(|&id| (id as usize, &self.parameters[id as usize])), 0);
+                let (blocks, mut end) =
+                    (|| ids.iter().map(|&id| (id as usize, &self.parameters[id as usize])), 0);
                 stored_spans.clear();
                 stored_spans.extend(blocks().zip(&spans).map(|((_, parameter), span)| {
                     let len = if span.is_empty() { 0 } else { rows * parameter.size as usize };
@@ -154,24 +179,41 @@ impl Blocks {
                     end - len..end
                 }));
                 stored.resize(end, 0.0);
-                self.call(residual, &self.values, r, &mut Jacobians { values: &mut stored, spans: &stored_spans })?;
+                self.call(
+                    residual,
+                    &self.values,
+                    r,
+                    &mut Jacobians { values: &mut stored, spans: &stored_spans },
+                )?;
                 for ((id, parameter), (from, to)) in blocks().zip(stored_spans.iter().zip(&spans)) {
                     let (from, to) = (&stored[from.clone()], &mut values[to.clone()]);
                     match charts.starts[id] {
-                        Some(at) => chain(from, &charts.values[at..], (parameter.size as usize, parameter.tangent as usize), to),
+                        Some(at) => chain(
+                            from,
+                            &charts.values[at..],
+                            (parameter.size as usize, parameter.tangent as usize),
+                            to,
+                        ),
                         None => to.copy_from_slice(from),
                     }
                 }
             }
             if residual.root != NONE {
                 for span in &spans {
-                    whiten(&self.roots[residual.root as usize..], rows, &mut values[span.clone()], span.len() / rows);
+                    whiten(
+                        &self.roots[residual.root as usize..],
+                        rows,
+                        &mut values[span.clone()],
+                        span.len() / rows,
+                    );
                 }
             }
             let (own_cost, weight) = self.weigh(residual, r);
             if weight != 1.0 {
                 let root = weight.sqrt();
-                for value in r.iter_mut().chain(values) { *value *= root; }
+                for value in r.iter_mut().chain(values) {
+                    *value *= root;
+                }
             }
             cost += own_cost;
         }
@@ -191,7 +233,8 @@ impl<'a> BlockModel<'a> {
                 all
             })
         });
-        let (residuals, position) = (Buffer::scratch(layout.end().row as usize), Buffer::scratch(plan.unknowns));
+        let (residuals, position) =
+            (Buffer::scratch(layout.end().row as usize), Buffer::scratch(plan.unknowns));
         let (trial, system) = (blocks.values.clone(), System::new(layout));
         Ok(Self { blocks, plan, system, trial, residuals, position, bounds, is_evaluated: false })
     }
@@ -203,13 +246,17 @@ impl<'a> BlockModel<'a> {
 
     /// Finds the residuals and the Jacobian at the current values, and returns the cost.
     fn evaluate(&mut self) -> Result<f64> {
-        let (chunks, blocks, plan, layout) = (self.term_chunks(), &*self.blocks, &self.plan, &self.system.layout);
+        let (chunks, blocks, plan, layout) =
+            (self.term_chunks(), &*self.blocks, &self.plan, &self.system.layout);
         let charts = blocks.charts(plan)?;
         let ends = || chunks.clone().map(|terms| (layout.terms[terms.start], layout.terms[terms.end]));
         let r = threads::split(&mut self.residuals, ends().map(|(a, b)| (b.row - a.row) as usize));
         let values = threads::split(&mut self.system.values, ends().map(|(a, b)| (b.at - a.at) as usize));
         total(blocks.is_serial, chunks.clone().zip(r.zip(values)), |(terms, (r, values))| {
-            vectorized(#[inline(always)] || blocks.linearize((plan, layout, &charts), terms, [r, values]))
+            vectorized(
+                #[inline(always)]
+                || blocks.linearize((plan, layout, &charts), terms, [r, values]),
+            )
         })
     }
 
@@ -218,7 +265,9 @@ impl<'a> BlockModel<'a> {
         let (blocks, columns, count) = (&*self.blocks, &*self.plan.columns, self.blocks.parameters.len());
         let bounds = self.bounds.as_ref().map(|[lower, upper]| Bounds { lower, upper });
         let chunks = ranges(count, chunk_len(count, 4 * blocks.values.len()));
-        let covered = |ids: Range<usize>| blocks.parameters[ids.end - 1].span().end - blocks.parameters[ids.start].span().start;
+        let covered = |ids: Range<usize>| {
+            blocks.parameters[ids.end - 1].span().end - blocks.parameters[ids.start].span().start
+        };
         let trials = threads::split(&mut self.trial, chunks.clone().map(covered));
         total(blocks.is_serial, chunks.zip(trials), |(ids, mut trial)| {
             for (parameter, &column) in blocks.parameters[ids.clone()].iter().zip(&columns[ids]) {
@@ -231,7 +280,9 @@ impl<'a> BlockModel<'a> {
                 match (blocks.manifolds.get(parameter.manifold as usize), bounds) {
                     (Some(manifold), _) => manifold.plus(x, delta, out)?,
                     (None, None) => out.iter_mut().zip(x).zip(delta).for_each(|((out, x), d)| *out = x + d),
-                    (None, Some(bounds)) => (0..x.len()).for_each(|k| out[k] = bounds.moved(j + k, x[k], delta[k])),
+                    (None, Some(bounds)) => {
+                        (0..x.len()).for_each(|k| out[k] = bounds.moved(j + k, x[k], delta[k]))
+                    }
                 }
             }
             Ok(0.0)
@@ -243,8 +294,13 @@ impl<'a> BlockModel<'a> {
         let (cost, n) = (self.cost(None)?, self.plan.unknowns);
         let (mut gradient, mut squares) = (Buffer::scratch(n), Buffer::scratch(n));
         self.linearize(&mut gradient, &mut squares)?;
-        require!(cost.is_finite() && squares.iter().all(|s| s.is_finite()), "a residual or derivative is NaN or infinite");
-        let unknowns = |id: &ParameterId| (self.plan.columns[id.0] as usize..).take(self.blocks.parameters[id.0].tangent as usize);
+        require!(
+            cost.is_finite() && squares.iter().all(|s| s.is_finite()),
+            "a residual or derivative is NaN or infinite"
+        );
+        let unknowns = |id: &ParameterId| {
+            (self.plan.columns[id.0] as usize..).take(self.blocks.parameters[id.0].tangent as usize)
+        };
         let chosen: Vec<usize> = ids.iter().flat_map(unknowns).collect();
         let (inverse, undetermined) = selected_inverse(&mut self.system, &squares, &chosen)?;
         Ok(Statistics::new(inverse, undetermined, None, (cost, self.residuals.len().saturating_sub(n))))

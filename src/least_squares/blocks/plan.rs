@@ -27,14 +27,17 @@ fn find_points(blocks: &Blocks) -> (Vec<bool>, usize) {
         by_size.get_mut(size).into_iter().for_each(|total| *total += size);
     }
     let size = (1..=WIDEST_POINT).max_by_key(|&size| by_size[size]).unwrap_or(0);
-    let mut is_point: Vec<bool> = blocks.parameters.iter().map(|p| moves(p) && p.tangent as usize == size).collect();
+    let mut is_point: Vec<bool> =
+        blocks.parameters.iter().map(|p| moves(p) && p.tangent as usize == size).collect();
     for residual in blocks.residuals.iter().filter(|residual| residual.rows > 0) {
         let mut holder: Option<usize> = None;
         for id in blocks.links_of(residual).iter().map(|&id| id as usize) {
             is_point[id] &= residual.rows as usize <= TALLEST_TERM;
             match holder {
                 _ if !is_point[id] => {}
-                Some(other) if blocks.parameters[other].uses <= blocks.parameters[id].uses => is_point[id] = false,
+                Some(other) if blocks.parameters[other].uses <= blocks.parameters[id].uses => {
+                    is_point[id] = false
+                }
                 _ => holder.replace(id).into_iter().for_each(|other| is_point[other] = false),
             }
         }
@@ -54,7 +57,8 @@ fn common(mut sizes: impl Iterator<Item = u32>) -> usize {
 pub(super) fn plan(blocks: &Blocks) -> Result<(Plan, Layout)> {
     let ((is_point, point_size), parameters) = (find_points(blocks), &blocks.parameters);
     // Each moving block's number among the nodes, or among the points.
-    let (mut number, mut columns) = (Buffer::filled(parameters.len(), NONE), Buffer::filled(parameters.len(), NONE));
+    let (mut number, mut columns) =
+        (Buffer::filled(parameters.len(), NONE), Buffer::filled(parameters.len(), NONE));
     let (mut nodes, mut first_terms) = (vec![0], vec![0]);
     for (id, parameter) in parameters.iter().enumerate().filter(|&(id, p)| moves(p) && !is_point[id]) {
         (number[id], columns[id]) = (nodes.len() as u32 - 1, nodes[nodes.len() - 1]);
@@ -94,7 +98,8 @@ pub(super) fn plan(blocks: &Blocks) -> Result<(Plan, Layout)> {
     require!(row.max(at) < NONE as usize, "the Jacobian may have at most {} rows and entries", NONE - 1);
     terms[sources.len()] = Term { row: row as u32, cell: cell as u32, at: at as u32, point: NONE };
 
-    let uniform = (common(live().map(|(_, residual)| residual.rows)), common(nodes.windows(2).map(|n| n[1] - n[0])));
+    let uniform =
+        (common(live().map(|(_, residual)| residual.rows)), common(nodes.windows(2).map(|n| n[1] - n[0])));
     let (cells, nodes) = (Buffer::copy_of(&cells[..cell]), Buffer::copy_of(&nodes));
     Ok((Plan { columns, sources, unknowns }, Layout { terms, cells, nodes, points, point_size, uniform }))
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::kernels::with_sizes;
 use super::layout::{Layout, TALLEST_TERM, WIDEST_POINT};
 use crate::precondition::{Cholesky, Grounding, Ordering, Symbolic};
-use crate::runtime::threads::{self, Scratch, chunk_len, ranges};
 use crate::runtime::Buffer;
+use crate::runtime::threads::{self, Scratch, chunk_len, ranges};
 use crate::sparse::{Csr, CsrRef, NONE};
 
 pub(super) struct Formed {
@@ -39,18 +39,22 @@ impl Formed {
         let cells = CsrRef { columns: nodes, start: &first_cells, index: &layout.cells, value: &nothing };
         let terms = cells.transposed();
         let scratch = || (Buffer::filled(nodes, NONE), Vec::new());
-        let graph = Csr::from_rows((nodes, nodes), 8 * cells.entries(), scratch, |(seen_by, row), i, sink| {
-            row.clear();
-            row.push(i as u32);
-            seen_by[i] = i as u32;
-            for &t in terms.view().columns_of(i) {
-                let Range { start, end } = partners(layout, t as usize);
-                let near = &layout.cells[first_cells[start] as usize..first_cells[end] as usize];
-                row.extend(near.iter().filter(|&&j| std::mem::replace(&mut seen_by[j as usize], i as u32) != i as u32));
-            }
-            row.sort_unstable();
-            row.iter().for_each(|&j| sink.push(j as usize, ()));
-        });
+        let graph =
+            Csr::from_rows((nodes, nodes), 8 * cells.entries(), scratch, |(seen_by, row), i, sink| {
+                row.clear();
+                row.push(i as u32);
+                seen_by[i] = i as u32;
+                for &t in terms.view().columns_of(i) {
+                    let Range { start, end } = partners(layout, t as usize);
+                    let near = &layout.cells[first_cells[start] as usize..first_cells[end] as usize];
+                    row.extend(
+                        near.iter()
+                            .filter(|&&j| std::mem::replace(&mut seen_by[j as usize], i as u32) != i as u32),
+                    );
+                }
+                row.sort_unstable();
+                row.iter().for_each(|&j| sink.push(j as usize, ()));
+            });
 
         let neighbours = |i: usize| graph.view().columns_of(i).iter().map(|&j| layout.columns(j as usize));
         let (mut start, mut entries) = (Buffer::zeros(n + 1), 0);
@@ -58,7 +62,8 @@ impl Formed {
             let width: usize = neighbours(i).map(|columns| columns.len()).sum();
             for row in layout.columns(i) {
                 entries += width;
-                start[row + 1] = u32::try_from(entries).unwrap_or_else(|_| crate::runtime::out_of_memory(12 * entries));
+                start[row + 1] =
+                    u32::try_from(entries).unwrap_or_else(|_| crate::runtime::out_of_memory(12 * entries));
             }
         }
         let (mut index, values) = (Buffer::scratch(entries), Buffer::scratch(entries));
@@ -75,40 +80,64 @@ impl Formed {
     }
 
     /// Forms Fᵀ(I − E V⁻¹ Eᵀ)F + Λ, each thread its own rows, and factorises it.
-    pub(super) fn factorize(&mut self, layout: &Layout, jacobian: &[f64], inverses: &[f64], damping: &[f64]) -> Cholesky {
+    pub(super) fn factorize(
+        &mut self,
+        layout: &Layout,
+        jacobian: &[f64],
+        inverses: &[f64],
+        damping: &[f64],
+    ) -> Cholesky {
         let (terms, graph, n) = (self.terms.view(), self.graph.view(), layout.kept());
         // Pairs of terms are dear, so with points only the lower blocks are summed.
         let is_mirrored = layout.point_size > 0;
         let places = Scratch::new(|| Buffer::<u32>::scratch(graph.rows()));
         for_chunks(layout, &self.start, &mut self.values, |nodes, mut values| {
             values.fill(0.0);
-            places.with(|place| with_sizes!(layout, jacobian, |j| {
-                let (mut z, place) = ([0.0; TALLEST_TERM * WIDEST_POINT], &mut **place);
-                for i in nodes {
-                    let (mut width, own) = (0, layout.columns(i));
-                    for &k in graph.columns_of(i) {
-                        place[k as usize] = width as u32;
-                        width += layout.columns(k as usize).len();
-                    }
-                    let rows = values.split_off_mut(..own.len() * width).unwrap_or_default();
-                    own.enumerate().for_each(|(c, row)| rows[c * width + place[i] as usize + c] = damping[row]);
-                    for &t in terms.columns_of(i) {
-                        let a = j.term(t as usize);
-                        j.lever(a, inverses, &mut z);
-                        j.cells(a, #[inline(always)] |left| {
-                            for u in if left.node == i { partners(layout, t as usize) } else { 0..0 } {
-                                let b = j.term(u);
-                                j.cells(b, #[inline(always)] |right| {
-                                    if right.node <= i || !is_mirrored {
-                                        let block = &mut rows[place[right.node] as usize..];
-                                        j.couple((a, left, &z), (b, right), u == t as usize, block, width);
+            places.with(|place| {
+                with_sizes!(layout, jacobian, |j| {
+                    let (mut z, place) = ([0.0; TALLEST_TERM * WIDEST_POINT], &mut **place);
+                    for i in nodes {
+                        let (mut width, own) = (0, layout.columns(i));
+                        for &k in graph.columns_of(i) {
+                            place[k as usize] = width as u32;
+                            width += layout.columns(k as usize).len();
+                        }
+                        let rows = values.split_off_mut(..own.len() * width).unwrap_or_default();
+                        own.enumerate()
+                            .for_each(|(c, row)| rows[c * width + place[i] as usize + c] = damping[row]);
+                        for &t in terms.columns_of(i) {
+                            let a = j.term(t as usize);
+                            j.lever(a, inverses, &mut z);
+                            j.cells(
+                                a,
+                                #[inline(always)]
+                                |left| {
+                                    for u in if left.node == i { partners(layout, t as usize) } else { 0..0 }
+                                    {
+                                        let b = j.term(u);
+                                        j.cells(
+                                            b,
+                                            #[inline(always)]
+                                            |right| {
+                                                if right.node <= i || !is_mirrored {
+                                                    let block = &mut rows[place[right.node] as usize..];
+                                                    j.couple(
+                                                        (a, left, &z),
+                                                        (b, right),
+                                                        u == t as usize,
+                                                        block,
+                                                        width,
+                                                    );
+                                                }
+                                            },
+                                        );
                                     }
-                                });
-                            }
-                        });
+                                },
+                            );
+                        }
                     }
-                }
-            }));
+                })
+            });
         });
         if is_mirrored {
             self.mirror();
@@ -133,7 +162,12 @@ impl Formed {
 }
 
 /// Calls `f` in parallel with runs of nodes and the entries of their rows.
-fn for_chunks<T: Send>(layout: &Layout, start: &[u32], entries: &mut [T], f: impl Fn(Range<usize>, &mut [T]) + Sync) {
+fn for_chunks<T: Send>(
+    layout: &Layout,
+    start: &[u32],
+    entries: &mut [T],
+    f: impl Fn(Range<usize>, &mut [T]) + Sync,
+) {
     let nodes = layout.nodes.len() - 1;
     let chunks = ranges(nodes, chunk_len(nodes, entries.len() + layout.end().at as usize).div_ceil(4));
     let first = |node: usize| start[layout.nodes[node] as usize] as usize;
@@ -142,7 +176,12 @@ fn for_chunks<T: Send>(layout: &Layout, start: &[u32], entries: &mut [T], f: imp
 }
 
 /// Calls `f` in parallel with each node, the entries of its rows, and their width.
-fn for_nodes<T: Send>(layout: &Layout, start: &[u32], entries: &mut [T], f: impl Fn(usize, &mut [T], usize) + Sync) {
+fn for_nodes<T: Send>(
+    layout: &Layout,
+    start: &[u32],
+    entries: &mut [T],
+    f: impl Fn(usize, &mut [T], usize) + Sync,
+) {
     for_chunks(layout, start, entries, |nodes, mut entries| {
         for (node, rows) in nodes.map(|node| (node, layout.columns(node))) {
             let width = (start[rows.start + 1] - start[rows.start]) as usize;

@@ -74,7 +74,9 @@ fn dot(x: &[f64], y: &[f64]) -> f64 {
 fn add_rows(y: &mut [f64], a: &[f64], rows: usize, weight: impl Fn(usize) -> f64) {
     for r in 0..rows {
         let (w, row) = (weight(r), &a[r * y.len()..][..y.len()]);
-        for (y, a) in y.iter_mut().zip(row) { *y += w * a; }
+        for (y, a) in y.iter_mut().zip(row) {
+            *y += w * a;
+        }
     }
 }
 
@@ -83,14 +85,21 @@ fn add_rows(y: &mut [f64], a: &[f64], rows: usize, weight: impl Fn(usize) -> f64
 #[inline(always)]
 pub(super) fn invert(a: &mut [f64], n: usize, spare: &mut [f64]) {
     let (a, (diagonal, row)) = (&mut a[..n * n], spare[..2 * n].split_at_mut(n));
-    for k in 0..n { diagonal[k] = a[k * n + k]; }
     for k in 0..n {
-        let inverse = if a[k * n + k] > 1e-15 * diagonal[k] { a[k * n + k] } else { diagonal[k].abs() }.recip();
+        diagonal[k] = a[k * n + k];
+    }
+    for k in 0..n {
+        let inverse =
+            if a[k * n + k] > 1e-15 * diagonal[k] { a[k * n + k] } else { diagonal[k].abs() }.recip();
         a[k * n + k] = 1.0;
-        for j in 0..n { row[j] = a[k * n + j] * inverse; }
+        for j in 0..n {
+            row[j] = a[k * n + j] * inverse;
+        }
         for i in 0..n {
             let factor = std::mem::take(&mut a[i * n + k]);
-            for j in 0..n { a[i * n + j] = if i == k { row[j] } else { a[i * n + j] - factor * row[j] }; }
+            for j in 0..n {
+                a[i * n + j] = if i == k { row[j] } else { a[i * n + j] - factor * row[j] };
+            }
         }
     }
 }
@@ -117,7 +126,8 @@ impl<'a, const R: usize, const K: usize, const E: usize> Jacobian<'a, R, K, E> {
         let mut rest = term.f;
         for &node in term.nodes {
             let node = node as usize;
-            let Range { start: column, end } = if K > 0 { node * K..node * K + K } else { self.layout.columns(node) };
+            let Range { start: column, end } =
+                if K > 0 { node * K..node * K + K } else { self.layout.columns(node) };
             let size = if K > 0 { K } else { end - column };
             let f;
             (f, rest) = rest.split_at(term.rows * size);
@@ -134,17 +144,25 @@ impl<'a, const R: usize, const K: usize, const E: usize> Jacobian<'a, R, K, E> {
         for t in part.terms.clone() {
             let term = self.term(t);
             let r = &r[term.row..][..term.rows];
-            self.cells(term, #[inline(always)] |cell| {
-                add_rows(&mut kept[cell.column..][..cell.size], cell.f, term.rows, |i| r[i]);
-                let squares = &mut squares[cell.column..][..cell.size];
-                for row in cell.f.chunks_exact(cell.size) {
-                    for (square, f) in squares.iter_mut().zip(row) { *square += f * f; }
-                }
-            });
+            self.cells(
+                term,
+                #[inline(always)]
+                |cell| {
+                    add_rows(&mut kept[cell.column..][..cell.size], cell.f, term.rows, |i| r[i]);
+                    let squares = &mut squares[cell.column..][..cell.size];
+                    for row in cell.f.chunks_exact(cell.size) {
+                        for (square, f) in squares.iter_mut().zip(row) {
+                            *square += f * f;
+                        }
+                    }
+                },
+            );
             if let Some(p) = term.point.map(|point| point - part.points.start) {
                 add_rows(&mut g[p * e..][..e], term.e, term.rows, |i| r[i]);
                 let gram = &mut gram[p * e * e..][..e * e];
-                for a in 0..e { add_rows(&mut gram[a * e..][..e], term.e, term.rows, |i| term.e[i * e + a]); }
+                for a in 0..e {
+                    add_rows(&mut gram[a * e..][..e], term.e, term.rows, |i| term.e[i * e + a]);
+                }
             }
         }
     }
@@ -156,7 +174,9 @@ impl<'a, const R: usize, const K: usize, const E: usize> Jacobian<'a, R, K, E> {
         for p in 0..damping.len().checked_div(e).unwrap_or(0) {
             let (mut v, damping) = ([0.0; WIDEST_POINT * WIDEST_POINT], &damping[p * e..][..e]);
             v[..e * e].copy_from_slice(&gram[p * e * e..][..e * e]);
-            for k in 0..e { v[k * e + k] += damping[k]; }
+            for k in 0..e {
+                v[k * e + k] += damping[k];
+            }
             invert(&mut v, e, &mut [0.0; 2 * WIDEST_POINT]);
             inverses[p * e * e..][..e * e].copy_from_slice(&v[..e * e]);
         }
@@ -165,11 +185,19 @@ impl<'a, const R: usize, const K: usize, const E: usize> Jacobian<'a, R, K, E> {
     /// The pass behind every product. With `t = F x`, it takes `w` to `V⁻¹(w − Eᵀt)` for the part's
     /// points and adds `Fᵀ(t + E w)` to `y`. With no `x`, t is zero. With no `w`, that starts at zero.
     #[inline(always)]
-    pub(super) fn sweep(self, part: &Part, inverses: &[f64], x: Option<&[f64]>, mut w: Option<&mut [f64]>, mut y: Option<&mut [f64]>) {
+    pub(super) fn sweep(
+        self,
+        part: &Part,
+        inverses: &[f64],
+        x: Option<&[f64]>,
+        mut w: Option<&mut [f64]>,
+        mut y: Option<&mut [f64]>,
+    ) {
         let (e, layout) = (self.point_size(), self.layout);
         let (mut image, mut own) = (Vec::new(), Vec::new());
         for tile in ranges(part.terms.len(), TILE) {
-            let Part { terms, points } = layout.part(part.terms.start + tile.start..part.terms.start + tile.end);
+            let Part { terms, points } =
+                layout.part(part.terms.start + tile.start..part.terms.start + tile.end);
             let first_row = layout.terms[terms.start].row as usize;
             image.clear();
             image.resize(layout.terms[terms.end].row as usize - first_row, 0.0);
@@ -213,25 +241,37 @@ impl<'a, const R: usize, const K: usize, const E: usize> Jacobian<'a, R, K, E> {
     /// image += F x.
     #[inline(always)]
     fn push(self, term: Blocks<'a>, x: &[f64], image: &mut [f64]) {
-        self.cells(term, #[inline(always)] |cell| {
-            let x = &x[cell.column..][..cell.size];
-            for i in 0..term.rows { image[i] += dot(x, &cell.f[i * cell.size..]); }
-        });
+        self.cells(
+            term,
+            #[inline(always)]
+            |cell| {
+                let x = &x[cell.column..][..cell.size];
+                for i in 0..term.rows {
+                    image[i] += dot(x, &cell.f[i * cell.size..]);
+                }
+            },
+        );
     }
 
     /// image += E w.
     #[inline(always)]
     fn push_point(self, term: Blocks<'a>, w: &[f64], image: &mut [f64]) {
         let e = self.point_size();
-        for i in 0..term.rows { image[i] += dot(&w[..e], &term.e[i * e..]); }
+        for i in 0..term.rows {
+            image[i] += dot(&w[..e], &term.e[i * e..]);
+        }
     }
 
     /// y += Fᵀ image.
     #[inline(always)]
     fn pull(self, term: Blocks<'a>, image: &[f64], y: &mut [f64]) {
-        self.cells(term, #[inline(always)] |cell| {
-            add_rows(&mut y[cell.column..][..cell.size], cell.f, term.rows, |i| image[i]);
-        });
+        self.cells(
+            term,
+            #[inline(always)]
+            |cell| {
+                add_rows(&mut y[cell.column..][..cell.size], cell.f, term.rows, |i| image[i]);
+            },
+        );
     }
 
     /// Adds the part's share of JᵀJ x to `y`, for the nodes, and writes it to `w`, for its points.
@@ -254,7 +294,12 @@ impl<'a, const R: usize, const K: usize, const E: usize> Jacobian<'a, R, K, E> {
 
     /// E V⁻¹ for one term.
     #[inline(always)]
-    pub(super) fn lever(self, term: Blocks<'a>, inverses: &[f64], z: &mut [f64; TALLEST_TERM * WIDEST_POINT]) {
+    pub(super) fn lever(
+        self,
+        term: Blocks<'a>,
+        inverses: &[f64],
+        z: &mut [f64; TALLEST_TERM * WIDEST_POINT],
+    ) {
         let (e, Some(point)) = (self.point_size(), term.point) else { return };
         let inverse = &inverses[point * e * e..][..e * e];
         for i in 0..term.rows {
@@ -267,18 +312,34 @@ impl<'a, const R: usize, const K: usize, const E: usize> Jacobian<'a, R, K, E> {
     /// Adds `Faᵀ (δ − Ea V⁻¹ Ebᵀ) Fb` to a block whose rows are `stride` apart: what cells of two terms
     /// of one point, or of the `same` term, give to the Schur complement. `z` is a's lever.
     #[inline(always)]
-    pub(super) fn couple(self, (a, left, z): (Blocks<'a>, Cell<'a>, &[f64]), (b, right): (Blocks<'a>, Cell<'a>), same: bool, block: &mut [f64], stride: usize) {
+    pub(super) fn couple(
+        self,
+        (a, left, z): (Blocks<'a>, Cell<'a>, &[f64]),
+        (b, right): (Blocks<'a>, Cell<'a>),
+        same: bool,
+        block: &mut [f64],
+        stride: usize,
+    ) {
         let e = self.point_size();
         let weight = |i: usize, k: usize| f64::from(same && i == k) - dot(&z[i * e..][..e], &b.e[k * e..]);
         if K > 0 {
-            let rows: [[f64; K]; R] = lanes(#[inline(always)] |i| {
-                if a.point.is_none() {
-                    return lanes(|j| right.f[i * K + j]);
-                }
-                let mut row = [-0.0; K];
-                add_rows(&mut row, right.f, R, #[inline(always)] |k| weight(i, k));
-                row
-            });
+            let rows: [[f64; K]; R] = lanes(
+                #[inline(always)]
+                |i| {
+                    if a.point.is_none() {
+                        return lanes(|j| right.f[i * K + j]);
+                    }
+                    let mut row = [-0.0; K];
+                    add_rows(
+                        &mut row,
+                        right.f,
+                        R,
+                        #[inline(always)]
+                        |k| weight(i, k),
+                    );
+                    row
+                },
+            );
             for c in 0..K {
                 let target = &mut block[c * stride..][..K];
                 let mut sum: [f64; K] = lanes(|j| target[j]);
@@ -303,10 +364,14 @@ impl<'a, const R: usize, const K: usize, const E: usize> Jacobian<'a, R, K, E> {
         for t in part.terms.clone() {
             let term = self.term(t);
             self.lever(term, inverses, &mut z);
-            self.cells(term, #[inline(always)] |cell| {
-                let block = &mut blocks[starts[cell.node]..][..cell.size * cell.size];
-                self.couple((term, cell, &z), (term, cell), true, block, cell.size);
-            });
+            self.cells(
+                term,
+                #[inline(always)]
+                |cell| {
+                    let block = &mut blocks[starts[cell.node]..][..cell.size * cell.size];
+                    self.couple((term, cell, &z), (term, cell), true, block, cell.size);
+                },
+            );
         }
     }
 }

@@ -43,7 +43,8 @@ pub(in crate::least_squares) struct Layout {
 
 impl Layout {
     pub(in crate::least_squares) fn scalar(pattern: CsrRef<'_>) -> Self {
-        let term = |i: usize| Term { row: i as u32, cell: pattern.start[i], at: pattern.start[i], point: NONE };
+        let term =
+            |i: usize| Term { row: i as u32, cell: pattern.start[i], at: pattern.start[i], point: NONE };
         Self {
             terms: Buffer::from_fn(pattern.rows() + 1, term),
             cells: Buffer::copy_of(pattern.index),

@@ -35,7 +35,11 @@ pub(super) struct System {
 }
 
 /// Runs `pass` on each part with zeroed sums of its own, and adds them up into `total`, in order.
-fn accumulate<I: Send>(parts: impl ExactSizeIterator<Item = I>, total: &mut [f64], pass: impl Fn(I, &mut [f64]) + Sync) {
+fn accumulate<I: Send>(
+    parts: impl ExactSizeIterator<Item = I>,
+    total: &mut [f64],
+    pass: impl Fn(I, &mut [f64]) + Sync,
+) {
     let len = total.len();
     let sums = threads::map(parts, |part| {
         let mut sums = Buffer::zeros(len);
@@ -51,28 +55,38 @@ fn accumulate<I: Send>(parts: impl ExactSizeIterator<Item = I>, total: &mut [f64
 }
 
 /// Each part's share of an array with `each` entries per point.
-fn by_part<'a>(parts: &[Part], values: &'a mut [f64], each: usize) -> impl ExactSizeIterator<Item = &'a mut [f64]> {
+fn by_part<'a>(
+    parts: &[Part],
+    values: &'a mut [f64],
+    each: usize,
+) -> impl ExactSizeIterator<Item = &'a mut [f64]> {
     threads::split(values, parts.iter().map(move |part| part.points.len() * each))
 }
 
 impl System {
     pub(super) fn new(layout: Layout) -> Self {
-        let [gram, inverses] = [(); 2].map(|()| Buffer::scratch(layout.point_count() * layout.point_size.pow(2)));
+        let [gram, inverses] =
+            [(); 2].map(|()| Buffer::scratch(layout.point_count() * layout.point_size.pow(2)));
         let (terms, end, nodes) = (&layout.terms, layout.end(), layout.nodes.len() - 1);
         let cells = |from: u32, to: u32| f64::from(terms[to as usize].cell - terms[from as usize].cell);
         let paired: f64 = layout.points.windows(2).map(|t| 0.75 * cells(t[0], t[1]).powi(2)).sum();
-        let alone: f64 = (layout.points[layout.point_count()]..terms.len() as u32 - 1).map(|t| cells(t, t + 1).powi(2)).sum();
-        let (rows, size) = (f64::from(end.row) / terms.len() as f64, layout.kept() as f64 / nodes.max(1) as f64);
+        let alone: f64 = (layout.points[layout.point_count()]..terms.len() as u32 - 1)
+            .map(|t| cells(t, t + 1).powi(2))
+            .sum();
+        let (rows, size) =
+            (f64::from(end.row) / terms.len() as f64, layout.kept() as f64 / nodes.max(1) as f64);
         let forming = (paired + alone) * (rows * size * size + 20.0);
         // Small blocks in few neighbours make chains and meshes, which the block diagonal cannot solve.
-        let wants_factor = layout.point_size == 0 && layout.uniform != (1, 1) && forming < 40.0 * f64::from(end.at);
+        let wants_factor =
+            layout.point_size == 0 && layout.uniform != (1, 1) && forming < 40.0 * f64::from(end.at);
         let (values, cg) = (Buffer::scratch(end.at as usize), Cg::new(&Host::new(layout.kept())));
         Self { layout, values, gram, inverses, cg, formed: None, factor: None, wants_factor, forming }
     }
 
     /// Takes in new values, and writes Jᵀr and the squared norm of each column.
     pub(super) fn linearize(&mut self, r: &[f64], gradient: &mut [f64], squares: &mut [f64]) {
-        let (layout, values, e, kept) = (&self.layout, &*self.values, self.layout.point_size, self.layout.kept());
+        let (layout, values, e, kept) =
+            (&self.layout, &*self.values, self.layout.point_size, self.layout.kept());
         let (parts, mut sums) = (layout.parts(kept), Buffer::scratch(2 * kept));
         let shares = by_part(&parts, &mut gradient[kept..], e).zip(by_part(&parts, &mut self.gram, e * e));
         let tasks = parts.iter().zip(shares).zip(by_part(&parts, &mut squares[kept..], e));
@@ -88,12 +102,19 @@ impl System {
 
     /// The CG steps that cost as much as a new factor, with or without an old one to precondition.
     fn patience(&self) -> f64 {
-        let (n, product) = (self.layout.kept() as f64, 2.0 * self.values.len() as f64 + 8.0 * self.layout.cells.len() as f64);
+        let (n, product) = (
+            self.layout.kept() as f64,
+            2.0 * self.values.len() as f64 + 8.0 * self.layout.cells.len() as f64,
+        );
         let Some(ordering) = self.formed.as_ref().map(Formed::ordering) else {
             // The ordering is not known yet; assume what a mesh or a small full matrix would take.
-            return (2.0 * self.forming + (n.powi(3) / 40.0).min(300.0 * self.forming)) / (product + 10.0 * n);
+            return (2.0 * self.forming + (n.powi(3) / 40.0).min(300.0 * self.forming))
+                / (product + 10.0 * n);
         };
-        if ordering.bytes() > 1 << 28 && self.factor.is_none() && available_bytes().is_some_and(|free| ordering.bytes() > free) {
+        if ordering.bytes() > 1 << 28
+            && self.factor.is_none()
+            && available_bytes().is_some_and(|free| ordering.bytes() > free)
+        {
             return f64::INFINITY;
         }
         let factorizing = self.forming + 0.15 * ordering.multiplications + 25.0 * ordering.entries;
@@ -137,7 +158,10 @@ impl System {
         let mut precondition = |r: &[f64], z: &mut [f64]| {
             for (columns, &start) in (0..starts.len() - 1).map(|i| layout.columns(i)).zip(starts.iter()) {
                 let (r, rows) = (&r[columns.clone()], blocks[start..].chunks(columns.len()));
-                z[columns].iter_mut().zip(rows).for_each(|(z, row)| *z = row.iter().zip(r).map(|(a, r)| a * r).sum());
+                z[columns]
+                    .iter_mut()
+                    .zip(rows)
+                    .for_each(|(z, row)| *z = row.iter().zip(r).map(|(a, r)| a * r).sum());
             }
         };
         descend(&mut self.cg, (&mut schur, &mut precondition), x, slack, limit)
@@ -160,12 +184,18 @@ impl System {
             }
             // A new factor solves the system in one step; more only refine it.
             let patience = self.patience().max(2.0);
-            let limit = if is_fresh { if slack < 1e-3 { 50 } else { 1 } } else { (patience as usize).min(most) };
+            let limit =
+                if is_fresh { if slack < 1e-3 { 50 } else { 1 } } else { (patience as usize).min(most) };
             let slack = if self.factor.is_some() { slack.min(1e-2) } else { slack };
             let decrease = self.iterate(damping, x, slack, limit)?;
             (total, iterations) = (total + decrease.total, iterations + decrease.iterations);
-            let is_done = is_fresh || decrease.is_satisfied || iterations >= most || decrease.iterations < limit;
-            self.wants_factor = if is_fresh { patience < 3.0 } else { !is_done || decrease.iterations as f64 > 0.75 * patience };
+            let is_done =
+                is_fresh || decrease.is_satisfied || iterations >= most || decrease.iterations < limit;
+            self.wants_factor = if is_fresh {
+                patience < 3.0
+            } else {
+                !is_done || decrease.iterations as f64 > 0.75 * patience
+            };
             if is_done {
                 let mut decrease = decrease;
                 (decrease.total, decrease.iterations) = (total, iterations);
@@ -195,10 +225,13 @@ impl Normal for System {
         let of_points = |part: &Part| kept + part.points.start * e..kept + part.points.end * e;
 
         let (layout, values, gram) = (&self.layout, &*self.values, &*self.gram);
-        threads::for_each(parts.iter().zip(by_part(&parts, &mut self.inverses, e * e)), |(part, inverses)| {
-            let (gram, damping) = (&gram[part.points.start * e * e..], &damping[of_points(part)]);
-            with_sizes!(layout, values, |j| j.invert_points(gram, damping, inverses));
-        });
+        threads::for_each(
+            parts.iter().zip(by_part(&parts, &mut self.inverses, e * e)),
+            |(part, inverses)| {
+                let (gram, damping) = (&gram[part.points.start * e * e..], &damping[of_points(part)]);
+                with_sizes!(layout, values, |j| j.invert_points(gram, damping, inverses));
+            },
+        );
         let inverses = &*self.inverses;
         accumulate(parts.iter().zip(by_part(&parts, w, e)), &mut self.cg.r, |(part, w), y| {
             w.copy_from_slice(&b[of_points(part)]);
