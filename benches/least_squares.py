@@ -40,9 +40,7 @@ def race(library: Any, **settings: str) -> None:
     started = timeit.default_timer()
     fit = library.least_squares(broyden, -np.ones(n), products, **settings)
     large = timeit.default_timer() - started
-    print(
-        f"{library.__name__:15} curve_fit {1e4 * min(small):.0f} us; matrix-free {large:.3f} s, cost {fit.cost:.1e}"
-    )
+    print(f"{library.__name__} curve_fit {1e4 * min(small):.0f} us; large {large:.3f} s, cost {fit.cost:.1e}")
 
 
 race(scipy.optimize, tr_solver="lsmr")

@@ -20,6 +20,7 @@
 #ifndef CONJUGO_H
 #define CONJUGO_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -143,6 +144,31 @@ typedef enum conjugo_stored {
   CONJUGO_LOWER = 1,
   CONJUGO_UPPER = 2,
 } conjugo_stored;
+
+/**
+ * What replaces a squared residual. Each leaves the square at residuals of the size of its scale.
+ */
+typedef enum conjugo_loss {
+  CONJUGO_LOSS_SQUARED = 0,
+  CONJUGO_LOSS_HUBER = 1,
+  CONJUGO_LOSS_SOFT_L1 = 2,
+  CONJUGO_LOSS_CAUCHY = 3,
+} conjugo_loss;
+
+/**
+ * The built-in manifolds. A quaternion is x, y, z, w; a pose is a position and then a rotation.
+ */
+typedef enum conjugo_manifold {
+  CONJUGO_MANIFOLD_ANGLE = 0,
+  CONJUGO_MANIFOLD_QUATERNION = 1,
+  CONJUGO_MANIFOLD_POSE2 = 2,
+  CONJUGO_MANIFOLD_POSE3 = 3,
+} conjugo_manifold;
+
+/**
+ * Residual blocks over parameter blocks. It holds its own copy of the parameters' values.
+ */
+typedef struct conjugo_blocks conjugo_blocks;
 
 /**
  * A minimisation whose caller owns the loop, by any method but Newton's two.
@@ -388,6 +414,138 @@ typedef struct conjugo_description {
    */
   char reason[160];
 } conjugo_description;
+
+/**
+ * Writes `count` numbers for the `n` parameters `x`: the residuals, or their Jacobian's entries.
+ * NaN rejects the point. Returning anything but zero ends the fit.
+ */
+typedef int32_t (*conjugo_residuals_fn)(void *user,
+                                        size_t n,
+                                        const double *x,
+                                        size_t count,
+                                        double *out);
+
+/**
+ * Writes J(x) v, or its transpose times v if `transposed` is not zero.
+ */
+typedef int32_t (*conjugo_jacobian_product_fn)(void *user,
+                                               const double *x,
+                                               int32_t transposed,
+                                               const double *v,
+                                               double *out);
+
+/**
+ * A least-squares problem. Set the first three fields, and leave zero whatever is not needed.
+ */
+typedef struct conjugo_fit_problem {
+  size_t residual_count;
+  size_t parameter_count;
+  conjugo_residuals_fn residuals;
+  /**
+   * Passed to every callback.
+   */
+  void *user;
+  /**
+   * Writes the Jacobian row by row: all of it, or the pattern's entries, each row's in order of
+   * column. With neither this nor `product`, it is found by differences.
+   */
+  conjugo_residuals_fn jacobian;
+  /**
+   * Where the Jacobian may be nonzero.
+   */
+  const struct conjugo_matrix *pattern;
+  conjugo_jacobian_product_fn product;
+  /**
+   * Both or neither. They may be infinite.
+   */
+  const double *lower;
+  const double *upper;
+  /**
+   * What each residual is multiplied by: 1 / sigma.
+   */
+  const double *weights;
+  /**
+   * A conjugo_loss.
+   */
+  int32_t loss;
+  double loss_scale;
+} conjugo_fit_problem;
+
+/**
+ * The uncertainty of k parameters. The caller gives the arrays; any may be NULL.
+ */
+typedef struct conjugo_statistics {
+  /**
+   * k by k: the inverse of J'J. Times `residual_variance`, it is the estimated covariance.
+   */
+  double *unit_covariance;
+  /**
+   * k of them; infinite for a parameter that the data do not determine.
+   */
+  double *standard_errors;
+  double residual_variance;
+  size_t degrees_of_freedom;
+  /**
+   * The Jacobian's rank if it is dense, or else -1.
+   */
+  ptrdiff_t rank;
+} conjugo_statistics;
+
+/**
+ * How a fit went. It is written unless the status is negative or a function's callback stopped it.
+ */
+typedef struct conjugo_fit_report {
+  /**
+   * Set this to sizeof(conjugo_fit_report) before the call.
+   */
+  size_t size;
+  enum conjugo_status status;
+  /**
+   * Half the sum of the squares, or of the losses.
+   */
+  double cost;
+  double initial_cost;
+  /**
+   * The largest entry of the gradient, leaving out active bounds.
+   */
+  double gradient;
+  size_t iterations;
+  size_t evaluations;
+  size_t jacobians;
+  size_t inner_iterations;
+  double seconds;
+  /**
+   * The outcome, in one line.
+   */
+  char message[320];
+} conjugo_fit_report;
+
+/**
+ * The shape of Ceres' CostFunction::Evaluate, and its return value: true for success, and false to
+ * reject the point. `jacobians`, or any entry of it, may be NULL; each is by rows.
+ */
+typedef bool (*conjugo_cost_fn)(void *user,
+                                const double *const *parameters,
+                                double *residuals,
+                                double **jacobians);
+
+/**
+ * A kind of residual block. It is copied.
+ */
+typedef struct conjugo_cost {
+  conjugo_cost_fn evaluate;
+  size_t residual_count;
+  size_t block_count;
+  /**
+   * The size of each parameter block.
+   */
+  const size_t *block_sizes;
+} conjugo_cost;
+
+/**
+ * Writes x moved by `delta`; or, if `delta` is NULL, the derivative of that at zero, by rows.
+ */
+typedef int32_t (*conjugo_plus_fn)(void *user, const double *x, const double *delta, double *out);
 
 /**
  * Writes f(x) into `value` and its gradient into `gradient`. NaN means that x is out of range.
@@ -661,6 +819,143 @@ enum conjugo_status conjugo_solver_precondition(struct conjugo_solver *solver,
  */
 enum conjugo_status conjugo_solver_describe(struct conjugo_solver *solver,
                                             struct conjugo_description *description);
+
+/**
+ * Moves `x` to the minimum of half the sum of squares; whatever the status, to the best point found.
+ * `statistics` of all the parameters are written if the fit converges. The last four may be NULL.
+ */
+enum conjugo_status conjugo_least_squares(const struct conjugo_fit_problem *problem,
+                                          double *x,
+                                          const struct conjugo_options *options,
+                                          const struct conjugo_monitor *monitor,
+                                          struct conjugo_statistics *statistics,
+                                          struct conjugo_fit_report *report);
+
+/**
+ * Minimises |A x - b|^2 + |damping x|^2 for a sparse A of any shape, starting from `x`.
+ */
+enum conjugo_status conjugo_linear_least_squares(const struct conjugo_matrix *a,
+                                                 const double *b,
+                                                 double damping,
+                                                 double *x,
+                                                 const struct conjugo_options *options,
+                                                 struct conjugo_fit_report *report);
+
+/**
+ * An empty problem. If `thread_safe`, several threads may call its costs and manifolds at once.
+ */
+struct conjugo_blocks *conjugo_blocks_new(bool thread_safe);
+
+/**
+ * Frees the problem. NULL is allowed.
+ */
+void conjugo_blocks_free(struct conjugo_blocks *blocks);
+
+/**
+ * Adds a parameter block. Ids count from zero and are never reused; `id` may be NULL.
+ */
+enum conjugo_status conjugo_blocks_add_parameters(struct conjugo_blocks *blocks,
+                                                  const double *values,
+                                                  size_t size,
+                                                  size_t *id);
+
+/**
+ * Adds `count` residual blocks of one kind. Block k is called with `user + k * user_stride` bytes,
+ * and its parameter blocks are the next `cost->block_count` of `parameters`. Ids count from zero and
+ * are never reused; `first_id` may be NULL. After an error none has been added.
+ */
+enum conjugo_status conjugo_blocks_add_residuals(struct conjugo_blocks *blocks,
+                                                 const struct conjugo_cost *cost,
+                                                 size_t count,
+                                                 const size_t *parameters,
+                                                 void *user,
+                                                 size_t user_stride,
+                                                 size_t *first_id);
+
+/**
+ * Copies out a parameter block's values.
+ */
+enum conjugo_status conjugo_blocks_values(struct conjugo_blocks *blocks, size_t id, double *values);
+
+/**
+ * Gives a parameter block new values.
+ */
+enum conjugo_status conjugo_blocks_set_values(struct conjugo_blocks *blocks,
+                                              size_t id,
+                                              const double *values);
+
+/**
+ * Holds a parameter block at its values, or lets it go.
+ */
+enum conjugo_status conjugo_blocks_set_fixed(struct conjugo_blocks *blocks, size_t id, bool fixed);
+
+/**
+ * Bounds a parameter block that has no manifold.
+ */
+enum conjugo_status conjugo_blocks_set_bounds(struct conjugo_blocks *blocks,
+                                              size_t id,
+                                              const double *lower,
+                                              const double *upper);
+
+/**
+ * Makes a parameter block move on a conjugo_manifold.
+ */
+enum conjugo_status conjugo_blocks_set_manifold(struct conjugo_blocks *blocks,
+                                                size_t id,
+                                                int32_t manifold);
+
+/**
+ * Makes a parameter block move on the caller's own manifold, whose steps have `dimension` entries.
+ */
+enum conjugo_status conjugo_blocks_set_own_manifold(struct conjugo_blocks *blocks,
+                                                    size_t id,
+                                                    size_t dimension,
+                                                    conjugo_plus_fn plus,
+                                                    void *user);
+
+/**
+ * Applies a conjugo_loss to a residual block's squared norm.
+ */
+enum conjugo_status conjugo_blocks_set_loss(struct conjugo_blocks *blocks,
+                                            size_t id,
+                                            int32_t loss,
+                                            double scale);
+
+/**
+ * Weighs a residual block by a symmetric positive semidefinite matrix of `entries` numbers.
+ */
+enum conjugo_status conjugo_blocks_set_information(struct conjugo_blocks *blocks,
+                                                   size_t id,
+                                                   const double *information,
+                                                   size_t entries);
+
+/**
+ * Removes a residual block.
+ */
+enum conjugo_status conjugo_blocks_remove_residuals(struct conjugo_blocks *blocks, size_t id);
+
+/**
+ * Removes a parameter block that no residual block uses.
+ */
+enum conjugo_status conjugo_blocks_remove_parameters(struct conjugo_blocks *blocks, size_t id);
+
+/**
+ * Moves the parameters to the minimum; whatever the status, to the best point found. The last three
+ * may be NULL. A monitor's iterate is the values of every block ever added, in order.
+ */
+enum conjugo_status conjugo_blocks_solve(struct conjugo_blocks *blocks,
+                                         const struct conjugo_options *options,
+                                         const struct conjugo_monitor *monitor,
+                                         struct conjugo_fit_report *report);
+
+/**
+ * The joint statistics of `count` parameter blocks, in the coordinates of their steps.
+ */
+enum conjugo_status conjugo_blocks_statistics(struct conjugo_blocks *blocks,
+                                              const size_t *ids,
+                                              size_t count,
+                                              const struct conjugo_options *options,
+                                              struct conjugo_statistics *statistics);
 
 /**
  * Minimises from `x`, and leaves the best point seen in it. The option "method" chooses how.
