@@ -112,7 +112,7 @@ def curve_fit(
         x, y = np.asarray(x)[..., ~bad], y[~bad]
         if noise is not None and noise.size > 1:
             noise = noise[np.ix_(*[~bad] * noise.ndim)]
-    whiten = (lambda r: r) if noise is None else _whitener(noise, y.size)
+    whiten: Callable[[Any], Any] = (lambda r: r) if noise is None else _whitener(noise, y.size)
     is_by_columns = kwargs.pop("col_deriv", False)
     given = kwargs.pop("Dfun", jac)
     derivative = given

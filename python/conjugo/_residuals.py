@@ -82,7 +82,7 @@ class Residuals:
 
     def entries(self, jacobian: Any) -> Array:
         """A Jacobian's values, as the library wants them."""
-        a = (
+        a: Any = (
             _tidy(jacobian)
             if self.pattern is not None
             else np.atleast_2d(real_array("the Jacobian", jacobian))

@@ -79,12 +79,9 @@ impl Cost for Foreign {
         };
         inputs.iter_mut().enumerate().for_each(|(k, input)| *input = x[k].as_ptr());
         let outputs = if jacobians.wanted() { jacobians.pointers(outputs) } else { null_mut() };
+        let (inputs, out) = (inputs.as_ptr(), r.as_mut_ptr());
         // SAFETY: the caller keeps the callback valid, and the arrays have the sizes that it declared.
-        if !self
-            .0
-            .evaluate
-            .is_some_and(|call| unsafe { call(self.1, inputs.as_ptr(), r.as_mut_ptr(), outputs) })
-        {
+        if !self.0.evaluate.is_some_and(|call| unsafe { call(self.1, inputs, out, outputs) }) {
             r.fill(f64::NAN);
         }
         Ok(())

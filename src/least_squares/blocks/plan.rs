@@ -101,5 +101,9 @@ pub(super) fn plan(blocks: &Blocks) -> Result<(Plan, Layout)> {
     let uniform =
         (common(live().map(|(_, residual)| residual.rows)), common(nodes.windows(2).map(|n| n[1] - n[0])));
     let (cells, nodes) = (Buffer::copy_of(&cells[..cell]), Buffer::copy_of(&nodes));
-    Ok((Plan { columns, sources, unknowns }, Layout { terms, cells, nodes, points, point_size, uniform }))
+    let is_paired = terms.windows(2).all(|t| t[0].point != NONE && t[1].cell == t[0].cell + 1);
+    Ok((
+        Plan { columns, sources, unknowns },
+        Layout { terms, cells, nodes, points, point_size, uniform, is_paired },
+    ))
 }

@@ -80,6 +80,15 @@ fn add_rows(y: &mut [f64], a: &[f64], rows: usize, weight: impl Fn(usize) -> f64
     }
 }
 
+/// As [`add_rows`], for known sizes, with `y` read and written once.
+#[inline(always)]
+fn add_once<const N: usize, const R: usize>(y: &mut [f64], a: &[f64], weights: [f64; R]) {
+    let (y, mut sum) = (&mut y[..N], [-0.0; N]);
+    add_rows(&mut sum, a, R, |i| weights[i]);
+    let sum: [f64; N] = lanes(|j| y[j] + sum[j]);
+    y.copy_from_slice(&sum);
+}
+
 /// Replaces a small symmetric positive definite matrix by its inverse, by Gauss-Jordan sweeps. A
 /// pivot that is lost to rounding is replaced by its diagonal entry.
 #[inline(always)]
@@ -210,7 +219,18 @@ impl<'a, const R: usize, const K: usize, const E: usize> Jacobian<'a, R, K, E> {
                     &mut own[..]
                 }
             };
-            if let Some(x) = x {
+            let is_paired = E > 0 && layout.is_paired;
+            if let Some(x) = x.filter(|_| is_paired) {
+                for ((node, point, e, f), image) in self.pairs(terms.clone()).zip(image.chunks_exact_mut(R)) {
+                    let x = &x[node * K..][..K];
+                    let t: [f64; R] = lanes(
+                        #[inline(always)]
+                        |i| dot(x, &f[i * K..]),
+                    );
+                    image.copy_from_slice(&t);
+                    add_once::<E, R>(&mut w[(point - points.start) * E..], e, lanes(|i| -t[i]));
+                }
+            } else if let Some(x) = x {
                 for t in terms.clone() {
                     let term = self.term(t);
                     let image = &mut image[term.row - first_row..][..term.rows];
@@ -225,7 +245,16 @@ impl<'a, const R: usize, const K: usize, const E: usize> Jacobian<'a, R, K, E> {
                 add_rows(&mut solved[..e], &inverses[point * e * e..][..e * e], e, |i| w[i]);
                 w.copy_from_slice(&solved[..e]);
             }
-            if let Some(y) = &mut y {
+            if let Some(y) = y.as_mut().filter(|_| is_paired) {
+                for ((node, point, e, f), t) in self.pairs(terms).zip(image.chunks_exact(R)) {
+                    let w = &w[(point - points.start) * E..][..E];
+                    let t = lanes(
+                        #[inline(always)]
+                        |i| t[i] + dot(w, &e[i * E..]),
+                    );
+                    add_once::<K, R>(&mut y[node * K..], f, t);
+                }
+            } else if let Some(y) = &mut y {
                 for t in terms {
                     let term = self.term(t);
                     let image = &mut image[term.row - first_row..][..term.rows];
@@ -238,6 +267,16 @@ impl<'a, const R: usize, const K: usize, const E: usize> Jacobian<'a, R, K, E> {
         }
     }
 
+    /// Each term's node, point and two blocks, where the layout is paired.
+    #[inline(always)]
+    fn pairs(self, terms: Range<usize>) -> impl Iterator<Item = (usize, usize, &'a [f64], &'a [f64])> {
+        let values = self.values[terms.start * R * (E + K)..].chunks_exact(R * (E + K));
+        let places = self.layout.cells[terms.clone()].iter().zip(&self.layout.terms[terms]);
+        places
+            .zip(values)
+            .map(|((&node, term), v)| (node as usize, term.point as usize, &v[..R * E], &v[R * E..]))
+    }
+
     /// image += F x.
     #[inline(always)]
     fn push(self, term: Blocks<'a>, x: &[f64], image: &mut [f64]) {
@@ -246,8 +285,8 @@ impl<'a, const R: usize, const K: usize, const E: usize> Jacobian<'a, R, K, E> {
             #[inline(always)]
             |cell| {
                 let x = &x[cell.column..][..cell.size];
-                for i in 0..term.rows {
-                    image[i] += dot(x, &cell.f[i * cell.size..]);
+                for (i, image) in image[..term.rows].iter_mut().enumerate() {
+                    *image += dot(x, &cell.f[i * cell.size..]);
                 }
             },
         );
@@ -257,8 +296,8 @@ impl<'a, const R: usize, const K: usize, const E: usize> Jacobian<'a, R, K, E> {
     #[inline(always)]
     fn push_point(self, term: Blocks<'a>, w: &[f64], image: &mut [f64]) {
         let e = self.point_size();
-        for i in 0..term.rows {
-            image[i] += dot(&w[..e], &term.e[i * e..]);
+        for (i, image) in image[..term.rows].iter_mut().enumerate() {
+            *image += dot(&w[..e], &term.e[i * e..]);
         }
     }
 

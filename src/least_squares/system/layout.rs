@@ -39,6 +39,8 @@ pub(in crate::least_squares) struct Layout {
     pub point_size: usize,
     /// The rows of every term and the columns of every node, or zero where they vary.
     pub uniform: (usize, usize),
+    /// Whether every term has one point and one cell, so that its blocks are found without a search.
+    pub is_paired: bool,
 }
 
 impl Layout {
@@ -52,6 +54,7 @@ impl Layout {
             points: Buffer::zeros(1),
             point_size: 0,
             uniform: (1, 1),
+            is_paired: false,
         }
     }
 
