@@ -118,7 +118,7 @@ impl System {
             return f64::INFINITY;
         }
         let factorizing = self.forming + 0.15 * ordering.multiplications + 25.0 * ordering.entries;
-        factorizing / (product + 10.0 * n + if self.factor.is_some() { 6.0 * ordering.entries } else { 0.0 })
+        factorizing / (product + 10.0 * n + if self.factor.is_some() { 16.0 * ordering.entries } else { 0.0 })
     }
 
     /// The inverse of each node's diagonal block, and where each starts.
