@@ -101,14 +101,14 @@ impl<S: Kernels> Past<'_, S> {
     }
 
     /// The mean curvature along the step over that at its end, from a cubic (Biggs, 1971).
-    /// As with self-scaling, only a lengthening of the next step is taken.
+    /// As with self-scaling, it may lengthen the next step much more than it may shorten it.
     fn flattening(&self, here: Level) -> f64 {
         let ([before, after], change) = (self.slopes, here.value - self.level.value);
         if change.abs() <= 1e-9 * here.value.abs() {
             return 1.0;
         }
         let at_end = 4.0 * after + 2.0 * before - 6.0 * change / self.step;
-        (at_end / (after - before)).clamp(0.25, 1.0).recip()
+        (at_end / (after - before)).clamp(0.25, 1.25).recip()
     }
 
     /// The step along `heading` that is exact if the curvature is the last step's.
