@@ -10,7 +10,7 @@ use crate::space::Host;
 use crate::sparse::{Csr, FastMatrix, Layout, Matrix, Naming, Profile, Survey, laplacian, require_symmetric};
 
 /// A matrix with fewer entries stays in cache, so single precision would gain little.
-const ROUND_FROM: usize = 150_000;
+const ROUND_FROM: usize = 1_000_000;
 
 pub(super) struct Assembled<'a> {
     /// The caller's matrix times `scale`, with the fixed unknowns uncoupled.

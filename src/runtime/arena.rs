@@ -39,7 +39,8 @@ impl Arena {
             return block;
         }
         regions.retain(|region| Arc::strong_count(region) > 1);
-        let region = Region::new(bytes.max(LEAST_REGION)).or_else(|| Region::new(bytes));
+        // Room to spare is free, and lets neighbouring holes merge for later blocks.
+        let region = Region::new(bytes.saturating_mul(16).max(LEAST_REGION)).or_else(|| Region::new(bytes));
         let region = Arc::new(region.unwrap_or_else(|| out_of_memory(bytes)));
         regions.push(region.clone());
         region.take(bytes).expect("the region was made for this block")

@@ -67,10 +67,6 @@ impl Team {
         if self.requested == 0 { CPUS.load(Relaxed) } else { self.requested }
     }
 
-    pub(super) fn jobs_posted(&self) -> usize {
-        self.jobs_posted.load(Relaxed)
-    }
-
     pub(super) fn dismiss(&self) {
         self.dismissed.store(true, Relaxed);
     }

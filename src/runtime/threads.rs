@@ -70,15 +70,10 @@ fn share_out(session: &Arc<Session>, tasks: usize, task: &(dyn Fn(usize) + Sync)
     let seats = session.team.size();
     let first = |seat: usize| (tasks * seat).div_ceil(seats);
     let cursors: Vec<_> = (0..seats).map(|seat| Cursor(first(seat).into())).collect();
-    // Every other loop runs backwards, so it starts on what the last one left in the cache.
-    let backwards = session.team.jobs_posted() % 2 == 1 && *FLIP;
     team::share(session, &|seat| {
         for owner in (seat..seats).chain(0..seat) {
             let claims = std::iter::repeat_with(|| cursors[owner].0.fetch_add(1, Relaxed));
-            let (start, end) = (first(owner), first(owner + 1));
-            claims
-                .take_while(|&k| k < end)
-                .for_each(|k| task(if backwards { start + end - 1 - k } else { k }));
+            claims.take_while(|&k| k < first(owner + 1)).for_each(task);
         }
     });
 }
@@ -159,4 +154,3 @@ mod tests {
         assert!(std::panic::catch_unwind(failing).is_err());
     }
 }
-static FLIP: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| std::env::var("NOFLIP").is_err());

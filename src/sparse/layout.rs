@@ -9,7 +9,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::csr::{CsrRef, Entry};
 use crate::runtime::Buffer;
-use crate::runtime::simd::{LANES, lanes, vectorized};
+use crate::runtime::simd::{LANES, Real, accumulate, lanes, vectorized};
 use crate::runtime::threads::{self, chunk_len, ranges};
 
 pub(super) const WINDOW: usize = 256;
@@ -18,7 +18,8 @@ const SLICES: usize = WINDOW / LANES;
 /// How a slice names its columns.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
-    /// Each step's columns are consecutive, as on a structured grid. One word names the first.
+    /// The rows are consecutive, and so are each step's columns, as on a structured grid. One word
+    /// names the first column.
     Run,
     /// Each step has 16-bit offsets from the window's least column.
     Near,
@@ -41,7 +42,12 @@ pub(super) struct Slice {
 impl Slice {
     #[inline(always)]
     pub(super) fn kind(&self) -> Kind {
-        [Kind::Run, Kind::Near, Kind::Far, Kind::Across][self.kind as usize % 4]
+        match self.kind {
+            0 => Kind::Run,
+            1 => Kind::Near,
+            2 => Kind::Far,
+            _ => Kind::Across,
+        }
     }
 
     /// The 32-bit words that name its columns.
@@ -75,13 +81,18 @@ pub(crate) struct Layout {
     pub(super) windows: Buffer<Window>,
     pub(super) words: Buffer<u32>,
     /// Windows in each parallel chunk.
-    pub(super) chunk_len: usize,
+    chunk_len: usize,
 }
 
 impl Layout {
-    pub(crate) fn new<V: Entry>(a: CsrRef<'_, V>) -> Self {
+    pub(crate) fn new(a: CsrRef<'_>) -> Self {
+        Self::of_blocks(a, 1)
+    }
+
+    /// For entries that each stand for `size` numbers. Above one, every slice is [`Kind::Far`].
+    pub(super) fn of_blocks<V: Entry>(a: CsrRef<'_, V>, size: usize) -> Self {
         let (count, chunk_len) =
-            (a.rows().div_ceil(WINDOW), chunk_len(a.rows(), a.entries()).div_ceil(WINDOW));
+            (a.rows().div_ceil(WINDOW), chunk_len(a.rows(), a.entries() * size).div_ceil(WINDOW));
         let mut windows = Buffer::<Window>::scratch(count + 1);
         windows[count] = Window::zeroed();
         threads::for_each(
@@ -91,7 +102,7 @@ impl Layout {
                     #[inline(always)]
                     || {
                         for (w, window) in numbers.zip(windows) {
-                            *window = plan_window(a, w * WINDOW);
+                            *window = plan_window(a, w * WINDOW, size == 1);
                         }
                     },
                 );
@@ -118,8 +129,46 @@ impl Layout {
         layout
     }
 
+    pub(crate) fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// Steps in all the slices.
+    pub(super) fn steps(&self) -> usize {
+        self.windows.last().map_or(0, |end| end.first_step)
+    }
+
+    /// The loop of a product whose rows each give `height` results: `multiply` finds a window's, and
+    /// `finish` uses them.
+    pub(super) fn by_windows<const K: usize, T: Real, U: Send>(
+        &self,
+        height: usize,
+        y: &mut [U],
+        multiply: impl Fn(&Window, &mut [[T; K]]) + Sync,
+        finish: impl Fn(Range<usize>, &[T], &mut [U]) -> [f64; K] + Sync,
+    ) -> [f64; K] {
+        assert_eq!(y.len(), self.rows * height * K);
+        let len = WINDOW * height * K;
+        threads::sum(self.chunks().zip(y.chunks_mut(self.chunk_len * len)), |(windows, y)| {
+            let (mut products, mut total) = (vec![[T::ZERO; K]; WINDOW * height], [0.0; K]);
+            vectorized(
+                #[inline(always)]
+                || {
+                    for (w, y) in windows.zip(y.chunks_mut(len)) {
+                        multiply(&self.windows[w], &mut products);
+                        accumulate(
+                            &mut total,
+                            finish(w * len..w * len + y.len(), &products.as_flattened()[..y.len()], y),
+                        );
+                    }
+                },
+            );
+            total
+        })
+    }
+
     /// The parallel chunks of windows.
-    pub(super) fn chunks(&self) -> impl ExactSizeIterator<Item = Range<usize>> + use<> {
+    fn chunks(&self) -> impl ExactSizeIterator<Item = Range<usize>> + use<> {
         ranges(self.windows.len() - 1, self.chunk_len)
     }
 
@@ -155,7 +204,7 @@ pub(super) fn spans<V: Entry>(a: CsrRef<'_, V>, first_row: usize, slice: &Slice)
 
 /// Lays out a window. Its `first_step` and `first_word` hold its sizes, to be summed later.
 #[inline(always)]
-fn plan_window<V: Entry>(a: CsrRef<'_, V>, first_row: usize) -> Window {
+fn plan_window<V: Entry>(a: CsrRef<'_, V>, first_row: usize, compress: bool) -> Window {
     let start = &a.start[first_row..=a.rows().min(first_row + WINDOW)];
     let mut lengths = [0; WINDOW];
     for (length, (start, end)) in lengths.iter_mut().zip(start.iter().zip(&start[1..])) {
@@ -172,7 +221,9 @@ fn plan_window<V: Entry>(a: CsrRef<'_, V>, first_row: usize) -> Window {
         let lengths: [u32; LANES] = lanes(|l| lengths[rows[l] as usize]);
         let longest = lengths.into_iter().fold(0, u32::max);
         let across = lengths.iter().map(|length| length.div_ceil(LANES as u32)).sum::<u32>();
-        let (kind, steps) = if longest / 3 * 2 > across + 8 {
+        let (kind, steps) = if !compress {
+            (Kind::Far, longest)
+        } else if longest / 3 * 2 > across + 8 {
             (Kind::Across, across)
         } else if longest > 0
             && lengths == [longest; LANES]

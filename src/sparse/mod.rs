@@ -2,6 +2,7 @@
 
 mod accumulator;
 mod assemble;
+mod blocked;
 mod components;
 mod csr;
 mod fast;
@@ -16,6 +17,7 @@ mod symmetry;
 
 pub(crate) use accumulator::Accumulator;
 pub(crate) use assemble::{Entries, RowSink};
+pub(crate) use blocked::Blocked;
 pub(crate) use components::{anchors, floating_components};
 pub(crate) use csr::{Csr, CsrRef, Entry, NONE};
 pub(crate) use fast::FastMatrix;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::csr::CsrRef;
 use super::layout::{Kind, Layout, WINDOW, Window, interleave, spans};
+use crate::runtime::Buffer;
 use crate::runtime::simd::{self, LANES, Real, lanes, vectorized};
-use crate::runtime::{Buffer, threads};
 
 pub(crate) struct Sliced<V = f64> {
     layout: Arc<Layout>,
@@ -25,7 +25,7 @@ impl<V: Real> Sliced<V> {
         layout: Arc<Layout>,
         row_scale: impl Fn(usize) -> f64 + Sync,
     ) -> Self {
-        let mut values = Buffer::scratch(layout.windows.last().map_or(0, |end| end.first_step));
+        let mut values = Buffer::scratch(layout.steps());
         let first = |window: &Window| window.first_step;
         layout.fill(
             &mut values,
@@ -76,22 +76,12 @@ impl<V: Real> Sliced<V> {
         y: &mut [U],
         finish: impl Fn(Range<usize>, &[T], &mut [U]) -> [f64; K] + Sync,
     ) -> [f64; K] {
-        let layout = &*self.layout;
-        assert!(x.len() == layout.columns * K && y.len() == layout.rows * K);
-        threads::sum(layout.chunks().zip(y.chunks_mut(layout.chunk_len * WINDOW * K)), |(windows, y)| {
-            let (mut products, mut total) = ([[T::ZERO; K]; WINDOW], [0.0; K]);
-            vectorized(
-                #[inline(always)]
-                || {
-                    for (w, y) in windows.zip(y.chunks_mut(WINDOW * K)) {
-                        self.window_product(&layout.windows[w], x.as_chunks().0, &mut products);
-                        let range = w * WINDOW * K..w * WINDOW * K + y.len();
-                        simd::accumulate(&mut total, finish(range, &products.as_flattened()[..y.len()], y));
-                    }
-                },
-            );
-            total
-        })
+        self.layout.by_windows(
+            1,
+            y,
+            |window, products| self.window_product(window, x.as_chunks().0, products),
+            finish,
+        )
     }
 
     /// Kept out of line, so that all the uses of [`Self::product`] share one copy.
@@ -100,22 +90,27 @@ impl<V: Real> Sliced<V> {
         &self,
         window: &Window,
         x: &[[T; K]],
-        products: &mut [[T; K]; WINDOW],
+        products: &mut [[T; K]],
     ) {
         assert_eq!(x.len(), self.layout.columns);
-        let (mut values, mut words) =
-            (&self.values[window.first_step..], &self.layout.words[window.first_word..]);
         vectorized(
             #[inline(always)]
             || {
+                let (x, near, products) = (x, &x[window.least_column..], &mut products[..WINDOW]);
+                let (mut values, mut words) =
+                    (&self.values[window.first_step..], &self.layout.words[window.first_word..]);
                 for slice in &window.slices {
                     let values = values.split_off(..slice.steps as usize).unwrap_or_default();
                     let words = words.split_off(..slice.words()).unwrap_or_default();
                     // SAFETY: the layout names only columns of the matrix, and `x` has them all.
                     let sums = unsafe {
                         match slice.kind() {
-                            Kind::Run => run_sums(values, words, x),
-                            Kind::Near => lane_sums::<V, T, u16, K>(values, words, &x[window.least_column..]),
+                            Kind::Run => {
+                                products[slice.rows[0] as usize..][..LANES]
+                                    .copy_from_slice(&run_sums(values, words, x));
+                                continue;
+                            }
+                            Kind::Near => lane_sums::<V, T, u16, K>(values, words, near),
                             Kind::Far => lane_sums::<V, T, u32, K>(values, words, x),
                             Kind::Across => across_sums(values, words, x),
                         }
@@ -129,10 +124,10 @@ impl<V: Real> Sliced<V> {
     }
 }
 
-type Sums<T, const K: usize> = [[T; K]; LANES];
+pub(super) type Sums<T, const K: usize> = [[T; K]; LANES];
 
 #[inline(always)]
-fn add_step<V: Real, T: Real + From<V>, const K: usize>(
+pub(super) fn add_step<V: Real, T: Real + From<V>, const K: usize>(
     sums: &mut Sums<T, K>,
     values: &[V; LANES],
     x: Sums<T, K>,
@@ -146,6 +141,12 @@ fn add_step<V: Real, T: Real + From<V>, const K: usize>(
     }
 }
 
+/// In a banded matrix, the next window needs the columns that lie one window further on.
+#[inline(always)]
+fn prefetch_ahead<X>(x: &[X], column: usize) {
+    simd::prefetch(x.as_ptr().wrapping_add(column + WINDOW));
+}
+
 /// # Safety
 /// Each word, plus seven, must be an index of `x`.
 #[inline(always)]
@@ -156,6 +157,9 @@ unsafe fn run_sums<V: Real, T: Real + From<V>, const K: usize>(
 ) -> Sums<T, K> {
     let mut sums = [[T::ZERO; K]; LANES];
     for (values, &first) in values.iter().zip(words) {
+        (0..LANES)
+            .step_by((64 / size_of::<[T; K]>()).max(1))
+            .for_each(|l| prefetch_ahead(x, first as usize + l));
         // SAFETY: the caller's promise.
         add_step(&mut sums, values, lanes(|l| unsafe { *x.get_unchecked(first as usize + l) }));
     }
@@ -172,6 +176,10 @@ unsafe fn lane_sums<V: Real, T: Real + From<V>, I: bytemuck::Pod + Into<u32>, co
 ) -> Sums<T, K> {
     let mut sums = [[T::ZERO; K]; LANES];
     for (values, columns) in values.iter().zip(bytemuck::cast_slice::<u32, I>(words).as_chunks::<LANES>().0) {
+        simd::prefetch(columns.as_ptr().wrapping_byte_add(1024));
+        if K > 2 {
+            [0, LANES / 2].into_iter().for_each(|l| prefetch_ahead(x, columns[l].into() as usize));
+        }
         // SAFETY: the caller's promise.
         add_step(&mut sums, values, lanes(|l| unsafe { *x.get_unchecked(columns[l].into() as usize) }));
     }

@@ -7,29 +7,28 @@ use std::hint::select_unpredictable;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::galerkin::SPARE_COLUMNS;
+use super::galerkin::galerkin;
 use super::greedy::{rank_leaders, sweep};
 use super::strength::Graph;
 use crate::runtime::Buffer;
 use crate::runtime::simd::lanes;
 use crate::runtime::threads::{self, Scratch};
-use crate::sparse::{Accumulator, Csr, NONE, Survey};
+use crate::sparse::{Accumulator, Csr, CsrRef, NONE, Survey};
 
 /// The most coarse points that one unknown interpolates from.
-const WIDTH: usize = SPARE_COLUMNS;
+const WIDTH: usize = 4;
 /// A weight below this share of its row's largest is dropped.
 const LEAST_SHARE: f32 = 0.2;
 
 pub(super) struct Interpolation {
-    pub rows: Buffer<Row>,
+    rows: Buffer<Row>,
     pub count: usize,
 }
 
-/// A row of P. Its fixed width spares the loops over it a mispredicted branch each; unused places
-/// name spare columns, with zero weight.
+/// A row of P: its weights in falling order, then zeros.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Row {
+struct Row {
     columns: [u32; WIDTH],
     weights: [f32; WIDTH],
 }
@@ -42,14 +41,14 @@ impl Interpolation {
                 let is_used = |j: usize, weight| (weight >= thresholds[i]) & (point[j] != NONE);
                 let edges =
                     graph.edges(i).map(|(j, w)| (point[j], select_unpredictable(is_used(j, w), w, 0.0)));
-                edges.fold(Largest::default(), Largest::with).row(0.0, count)
+                edges.fold(Largest::default(), Largest::with).row(0.0)
             }
             // A coarse point is tied to itself by an edge that is, in effect, rigid.
-            own => Largest::default().with((own, 1e9 * thresholds[i])).row(0.0, count),
+            own => Largest::default().with((own, 1e9 * thresholds[i])).row(0.0),
         });
 
-        let scratch = Scratch::new(|| (Accumulator::<f64>::new(count + SPARE_COLUMNS), Vec::new()));
-        let interpolate = |(sums, strong): &mut (Accumulator<f64>, Vec<_>), i: usize| {
+        let scratch = Scratch::new(|| (Accumulator::<f64>::new(count), Terms::default(), Vec::new()));
+        let interpolate = |(sums, terms, strong): &mut (Accumulator<f64>, Terms, Vec<_>), i: usize| {
             if point[i] != NONE {
                 return direct[i].scaled_to(1.0);
             }
@@ -60,14 +59,12 @@ impl Interpolation {
                     to_ground += weight;
                 }
                 // The edge to k is in series with k's edges to coarse points.
-                let share = f64::from(weight / (weight + onward));
-                sums.add(via.entries(), |sum, weight| *sum += share * weight);
+                terms.push(via, f64::from(weight / (weight + onward)));
             }
+            sums.add(terms.drain(), |sum, term| *sum += term);
             let mut largest = Largest::default();
             sums.drain(|c, weight| largest = largest.with((c as u32, weight as f32)));
-            largest
-                .row(LEAST_SHARE, count)
-                .scaled_to((1.0 + to_ground / graph.weight(survey.diagonal[i])).max(0.0))
+            largest.row(LEAST_SHARE).scaled_to((1.0 + to_ground / graph.weight(survey.diagonal[i])).max(0.01))
         };
         let mut rows = Buffer::scratch(a.rows());
         threads::for_each(a.chunks().zip(rows.chunks_mut(a.chunk_len())), |(range, rows)| {
@@ -76,13 +73,32 @@ impl Interpolation {
         Self { rows, count }
     }
 
+    /// PᵀAP, given Pᵀ.
+    pub(super) fn galerkin(&self, a: CsrRef<'_>, r: CsrRef<'_>) -> Csr<'static> {
+        let coarse = galerkin::<1, 1, Terms>(
+            a.cast(),
+            r.cast(),
+            #[inline(always)]
+            |ap, row, terms| {
+                ap.drain(
+                    #[inline(always)]
+                    |j, [[factor]]| terms.push(&self.rows[j], factor),
+                );
+                row.add(terms.drain(), |[[sum]], term| *sum += term);
+            },
+        );
+        coarse.cast()
+    }
+
     pub(super) fn to_csr(&self) -> Csr<'static> {
         Csr::from_rows(
             (self.rows.len(), self.count),
             self.rows.len() * WIDTH,
             <()>::default,
             |(), i, sink| {
-                self.rows[i].entries().for_each(|(c, weight)| sink.push_if(c < self.count, c, weight));
+                let Row { columns, weights } = self.rows[i];
+                (0..WIDTH)
+                    .for_each(|k| sink.push_if(weights[k] > 0.0, columns[k] as usize, weights[k].into()));
             },
         )
     }
@@ -135,12 +151,36 @@ fn strong_edges<'l>(
     &list[..len]
 }
 
-impl Row {
+/// Multiples of rows of P, waiting to be summed. Each row is copied whole and the end moves on by its
+/// length, so that no branch depends on that length.
+#[derive(Default)]
+struct Terms {
+    columns: Vec<u32>,
+    values: Vec<f64>,
+    len: usize,
+}
+
+impl Terms {
     #[inline(always)]
-    pub(super) fn entries(&self) -> impl ExactSizeIterator<Item = (usize, f64)> {
-        (0..WIDTH).map(|k| (self.columns[k] as usize, f64::from(self.weights[k])))
+    fn push(&mut self, row: &Row, factor: f64) {
+        let place = self.len..self.len + WIDTH;
+        if place.end > self.columns.len() {
+            self.columns.resize(2 * place.end, 0);
+            self.values.resize(2 * place.end, 0.0);
+        }
+        self.len += row.weights.iter().filter(|&&weight| weight > 0.0).count();
+        self.columns[place.clone()].copy_from_slice(&row.columns);
+        self.values[place].copy_from_slice(&lanes::<_, WIDTH>(|k| factor * f64::from(row.weights[k])));
     }
 
+    #[inline(always)]
+    fn drain(&mut self) -> impl ExactSizeIterator<Item = (usize, f64)> {
+        let len = std::mem::take(&mut self.len);
+        self.columns[..len].iter().zip(&self.values[..len]).map(|(&c, &value)| (c as usize, value))
+    }
+}
+
+impl Row {
     #[inline(always)]
     fn total(&self) -> f32 {
         self.weights.iter().sum()
@@ -174,11 +214,11 @@ impl Largest {
     }
 
     #[inline(always)]
-    fn row(self, least_share: f32, count: usize) -> Row {
+    fn row(self, least_share: f32) -> Row {
         let weights: [f32; WIDTH] = lanes(|k| f32::from_bits((self.0[k] >> 32) as u32));
         let is_kept = |k: usize| weights[k] > weights[0] * least_share;
         Row {
-            columns: lanes(|k| select_unpredictable(is_kept(k), self.0[k] as u32, (count + k) as u32)),
+            columns: lanes(|k| self.0[k] as u32),
             weights: lanes(|k| select_unpredictable(is_kept(k), weights[k], 0.0)),
         }
     }

@@ -3,13 +3,12 @@
 use std::mem::swap;
 use std::ops::Range;
 
-use super::level::{Coarsest, Grid, Level, Smoother};
+use super::level::{Coarsest, Level, Map, Smoother};
 use crate::error::Result;
 use crate::operator::Operator;
 use crate::runtime::simd::{self, lanes, vectorized};
 use crate::runtime::{Buffer, threads};
 use crate::space::Host;
-use crate::sparse::Sliced;
 
 pub(crate) struct Multigrid {
     levels: Vec<Level>,
@@ -25,16 +24,15 @@ pub(crate) struct Multigrid {
 }
 
 impl Multigrid {
-    pub(super) fn from_levels(finest: Grid<'_>, levels: Vec<Level>, coarsest: Coarsest) -> Self {
+    pub(super) fn from_levels(inverse: Buffer<f64>, levels: Vec<Level>, coarsest: Coarsest) -> Self {
         let vectors = (0..=levels.len()).map(|_| Default::default()).collect();
-        let inverse = Buffer::from_fn(finest.a.rows(), |i| finest.inverse(i));
         Self { levels, coarsest, vectors, inverse, mode: None, took_short_cut: false }
     }
 
     /// Matrix entries that one cycle reads.
     pub(crate) fn entries_per_cycle(&self) -> usize {
         let in_level = |l: &Level| {
-            2 * l.smoother.weights.len() * l.smoother.a.entries() + l.prolong.entries() + l.restrict.entries()
+            2 * l.smoother.weights.len() * l.smoother.a.work() + l.prolong.work() + l.restrict.work()
         };
         self.levels.iter().map(in_level).sum::<usize>() + 2 * self.coarsest.factor.entries()
     }
@@ -144,7 +142,10 @@ fn cycle<const K: usize>(levels: &[Level], coarsest: &mut Coarsest, vectors: &mu
     let (current, c) = unwritten.map_or((&*x, 1.0), |first| (b, first));
     combine::<K>(a, [0.0, 1.0, -c], current, b, spare);
 
-    restrict.apply::<K>(spare, below[0][0].at_least(coarse_len));
+    restrict.product(spare, below[0][0].at_least(coarse_len), |_, residual, b| {
+        b.copy_from_slice(residual);
+        [0.0; K]
+    });
     cycle::<K>(coarser, coarsest, below);
     prolong.product(
         &below[0][1][..coarse_len],
@@ -168,7 +169,7 @@ fn cycle<const K: usize>(levels: &[Level], coarsest: &mut Coarsest, vectors: &mu
 }
 
 /// y ← p x + q b + s A x.
-fn combine<const K: usize>(a: &Sliced<f32>, [p, q, s]: [f32; 3], x: &[f32], b: &[f32], y: &mut [f32]) {
+fn combine<const K: usize>(a: &Map, [p, q, s]: [f32; 3], x: &[f32], b: &[f32], y: &mut [f32]) {
     a.product(
         x,
         y,

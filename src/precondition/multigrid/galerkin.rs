@@ -5,9 +5,6 @@ use crate::sparse::{Accumulator, Csr, CsrRef, Entry};
 
 pub(super) type Block<const R: usize, const C: usize> = [[f64; C]; R];
 
-/// Columns past the last that rows of P may name as padding. Their sums are dropped.
-pub(super) const SPARE_COLUMNS: usize = 4;
-
 /// sum += xᵀy.
 #[inline(always)]
 pub(super) fn add_product<const B: usize, const M: usize, const N: usize>(
@@ -24,20 +21,17 @@ pub(super) fn add_product<const B: usize, const M: usize, const N: usize>(
     }
 }
 
-/// PᵀAP, given P's `columns` and each of its rows. A column of AP is formed and used at once, so
-/// AP, which is larger than A, is never stored.
-pub(super) fn galerkin<
-    const B: usize,
-    const K: usize,
-    Row: ExactSizeIterator<Item = (usize, Block<B, K>)>,
->(
+/// PᵀAP, given P's `columns`. A column of AP is formed and used at once, so AP, which is larger than
+/// A, is never stored. `times_p` drains that column and adds its transpose times P to a row; it may
+/// use its last argument as scratch, and must be `#[inline(always)]`.
+pub(super) fn galerkin<const B: usize, const K: usize, S: Default + Send>(
     a: CsrRef<'_, Block<B, B>>,
     columns: CsrRef<'_, Block<B, K>>,
-    p_row: impl Fn(usize) -> Row + Sync,
+    times_p: impl Fn(&mut Accumulator<Block<B, K>>, &mut Accumulator<Block<K, K>>, &mut S) + Sync,
 ) -> Csr<'static, Block<K, K>> {
     let count = columns.rows();
-    let scratch = || (Accumulator::<Block<B, K>>::new(a.rows()), Accumulator::new(count + SPARE_COLUMNS));
-    Csr::from_rows((count, count), a.entries() * B * K * 8, scratch, |(ap, row), c, sink| {
+    let scratch = || (Accumulator::<Block<B, K>>::new(a.rows()), Accumulator::new(count), S::default());
+    Csr::from_rows((count, count), a.entries() * B * K * 8, scratch, |(ap, row, scratch), c, sink| {
         vectorized(
             #[inline(always)]
             || {
@@ -49,17 +43,8 @@ pub(super) fn galerkin<
                         |sum, a_ij| add_product(sum, &a_ij, &p_ic),
                     );
                 }
-                ap.drain(
-                    #[inline(always)]
-                    |j, ap_jc| {
-                        row.add(
-                            p_row(j),
-                            #[inline(always)]
-                            |sum, p_jd| add_product(sum, &ap_jc, &p_jd),
-                        )
-                    },
-                );
-                row.drain(|d, sum| sink.push_if(d < count, d, sum));
+                times_p(ap, row, scratch);
+                row.drain(|d, sum| sink.push(d, sum));
             },
         );
     })

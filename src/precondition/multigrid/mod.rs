@@ -41,9 +41,3 @@ impl Multigrid {
         }
     }
 }
-
-pub(crate) fn knob(name: &str, level: usize, default: &str) -> f64 {
-    let text = std::env::var(name).unwrap_or(default.into());
-    let all: Vec<f64> = text.split(',').map(|v| v.parse().unwrap()).collect();
-    all[level.min(all.len() - 1)]
-}

@@ -2,18 +2,21 @@
 //! (Vaněk, Mandel and Brezina, 1996).
 
 use std::array::from_fn;
-use std::sync::Arc;
 
 use super::aggregate::Aggregates;
 use super::cycle::Multigrid;
 use super::galerkin::{Block, add_product, galerkin};
-use super::level::{Coarse, Coarsest, Grid, Level, Smoother};
+use super::level::{Coarsest, Level, Map, Scales, Smoother};
 use super::strength::Graph;
-use super::{COARSEST, Finest, knob};
+use super::{COARSEST, Finest};
 use crate::runtime::simd::{lanes, vectorized};
 use crate::runtime::{Buffer, threads};
-use crate::sparse::{Accumulator, Csr, CsrRef, Layout, NONE, Sliced};
+use crate::sparse::{Accumulator, Blocked, Csr, CsrRef, NONE, Survey};
 
+/// An edge is strong if it has this share of the size of its row's largest.
+const STRONG_SHARE: f32 = 0.1;
+/// The weight that smooths the interpolation, over the largest eigenvalue.
+const DAMPING: f64 = 1.8;
 /// A coarsest pivot this small belongs to a rigid motion of a body that nothing holds.
 const LEAST_PIVOT: f64 = 1e-11;
 
@@ -30,67 +33,127 @@ pub(super) fn hierarchy(finest: Finest<'_>, (size, modes): (usize, usize)) -> Mu
 }
 
 /// A level's matrix and modes, node by node.
-struct Nodes<const B: usize, const K: usize> {
+struct Grid<const B: usize, const K: usize> {
     a: Csr<'static, Block<B, B>>,
     modes: Buffer<Block<B, K>>,
+    diagonal: Buffer<f64>,
+    m: Buffer<f64>,
+    noise: Buffer<f64>,
+}
+
+impl<const B: usize, const K: usize> Grid<B, K> {
+    fn new(a: Csr<'static, Block<B, B>>, modes: Buffer<Block<B, K>>, noise: Buffer<f64>) -> Self {
+        let blocks = a.view();
+        let own = |i: usize| {
+            blocks
+                .columns_of(i)
+                .iter()
+                .position(|&j| j as usize == i)
+                .map(|k| blocks.value[blocks.start[i] as usize + k])
+        };
+        let diagonal =
+            blocks.map_rows(|i| own(i).map_or([0.0; B], |block| lanes(|b| block[b][b]))).flattened();
+        // Shifts and turns have different units, so magnitudes are summed at unit diagonal.
+        let scale = Buffer::map_of(&diagonal, |&d| if d > 0.0 { d.sqrt().recip() } else { 0.0 });
+        let scale = scale.as_chunks::<B>().0;
+        let m = blocks.map_rows(|i| {
+            let add = |sum: [f64; B], (j, block): (usize, Block<B, B>)| {
+                lanes(|b| sum[b] + (0..B).map(|c| block[b][c].abs() * scale[j][c]).sum::<f64>())
+            };
+            let sum = blocks.row(i).fold([0.0; B], add);
+            lanes::<_, B>(|b| sum[b] * diagonal[i * B + b].abs().sqrt())
+        });
+        Self { a, modes, diagonal, m: m.flattened(), noise }
+    }
+
+    fn scales(&self) -> Scales<'_> {
+        Scales { diagonal: &self.diagonal, m: &self.m, noise: &self.noise }
+    }
+
+    fn factorized(&self) -> Coarsest {
+        let (blocks, n) = (self.a.view(), self.m.len());
+        let a = Csr::from_rows((n, n), blocks.entries() * B * B, <()>::default, |(), i, sink| {
+            blocks
+                .row(i / B)
+                .for_each(|(j, block)| (0..B).for_each(|c| sink.push(j * B + c, block[i % B][c])));
+        });
+        Coarsest::new(a.view(), &Survey::new(a.view()).excess, self.scales(), LEAST_PIVOT)
+    }
 }
 
 fn build<const B: usize, const K: usize>(finest: Finest<'_>, size: usize) -> Multigrid {
-    // Shifts and turns have different units, so magnitudes are summed at unit diagonal. Coarse
-    // unknowns are normalised already.
-    let (a, survey) = (finest.a, finest.survey);
-    let scale = Buffer::map_of(&survey.diagonal, |&d| if d > 0.0 { d.sqrt().recip() } else { 1.0 });
-    let m = a.map_rows(|i| a.row(i).map(|(j, value)| value.abs() * scale[j]).sum::<f64>() / scale[i]);
-    let grid = Grid { a, survey, noise: &survey.diagonal, m: &m };
-    if grid.a.rows() <= COARSEST {
-        return Multigrid::from_levels(grid, Vec::new(), Coarsest::new(grid, LEAST_PIVOT));
-    }
     let mode = |i: usize, k: usize| match finest.modes.vectors.get(k) {
         Some(vector) => vector[i],
         None => f64::from(!finest.modes.are_given() && i % size == k),
     };
-    let modes = Buffer::from_fn(grid.a.rows() / B, |node| from_fn(|b| from_fn(|k| mode(node * B + b, k))));
-    let nodes = Nodes::<B, K> { a: to_blocks(a), modes };
-    let (level, mut coarse, mut nodes) = coarsen(grid, Some(finest.fast.layout()), nodes);
-    let mut levels = vec![level];
-    while coarse.grid().a.rows() > 3 * COARSEST {
-        let level;
-        (level, coarse, nodes) = coarsen(coarse.grid(), None, nodes);
-        levels.push(level);
+    let modes = Buffer::from_fn(finest.a.rows() / B, |node| from_fn(|b| from_fn(|k| mode(node * B + b, k))));
+    let fine = Grid::<B, K>::new(to_blocks(finest.a), modes, Buffer::copy_of(&finest.survey.diagonal));
+    let inverse = fine.scales().inverse();
+    if inverse.len() <= COARSEST {
+        return Multigrid::from_levels(inverse, Vec::new(), fine.factorized());
     }
-    Multigrid::from_levels(grid, levels, Coarsest::new(coarse.grid(), LEAST_PIVOT))
+    let mut levels = Vec::new();
+    let mut grid = coarsen(fine, &mut levels);
+    while grid.m.len() > 3 * COARSEST {
+        grid = coarsen(grid, &mut levels);
+    }
+    Multigrid::from_levels(inverse, levels, grid.factorized())
 }
 
-/// Each large temporary is dropped as soon as it can be, so that the next reuses its memory.
-fn coarsen<const B: usize, const K: usize>(
-    grid: Grid<'_>,
-    layout: Option<&Arc<Layout>>,
-    Nodes { a, modes }: Nodes<B, K>,
-) -> (Level, Coarse, Nodes<K, K>) {
-    let mut smoother = Smoother::new(grid, layout, 2);
-    let omega = knob("OMEGA", 0, "1.8") / smoother.tighten(grid);
-    let aggregates = aggregate(grid, a.view());
-    let (tentative, modes) = fit_modes(grid, &aggregates, &{ modes });
-    let p = smooth(grid, a.view(), &aggregates, &{ tentative }, omega);
-    let r = p.view().transposed();
-    let a = galerkin({ a }.view(), r.view(), |j| p.view().row(j));
-    let prolong = Sliced::new(to_scalars({ p }.view(), |block, b, k| block[b][k], (B, K)).view(), |_| 1.0);
+/// Adds the grid's level, and returns the next grid.
+fn coarsen<const B: usize, const K: usize>(grid: Grid<B, K>, levels: &mut Vec<Level>) -> Grid<K, K> {
+    let (a, inverse) = (grid.a.view(), grid.scales().inverse());
+    let scaled =
+        Blocked::new::<_, B, B>(a, |i, _, block| lanes(|b| lanes(|c| inverse[i * B + b] * block[b][c])));
+    let mut smoother = Smoother::new(Map::Blocks(scaled), 2);
+    let omega = DAMPING / smoother.tighten(&grid.m, &inverse);
 
-    let r = to_scalars({ r }.view(), |block, k, b| block[b][k], (K, B));
+    let aggregates = aggregate(grid.scales(), a);
+    let (tentative, modes) = fit_modes(grid.scales(), &aggregates, &grid.modes);
+    let p = smooth(&inverse, a, &aggregates, &{ tentative }, omega);
+    let (rows, r) = (p.view(), p.view().transposed());
     let r = r.view();
-    let noise = r.map_rows(|c| r.row(c).map(|(i, weight)| weight * weight * grid.noise[i]).sum());
-    let coarse = Coarse::new(to_scalars(a.view(), |block, i, j| block[i][j], (K, K)), noise);
-    let restrict = coarse.grid().restriction(r, grid.m);
-    (Level { smoother, prolong, restrict }, coarse, Nodes { a, modes })
+    let coarse = galerkin(
+        a,
+        r,
+        #[inline(always)]
+        |ap, row, ()| {
+            ap.drain(
+                #[inline(always)]
+                |j, ap_j| {
+                    row.add(
+                        rows.row(j),
+                        #[inline(always)]
+                        |sum, p_j| add_product(sum, &ap_j, &p_j),
+                    )
+                },
+            );
+        },
+    );
+    // What follows reuses this memory.
+    drop(grid.a);
+    let prolong = Map::Blocks(Blocked::new(rows, |_, _, block| *block));
+    drop(p);
+
+    let noise = r.map_rows(|c| {
+        let add = |sum: [f64; K], (i, block): (usize, Block<B, K>)| {
+            lanes(|k| sum[k] + (0..B).map(|b| block[b][k].powi(2) * grid.noise[i * B + b]).sum::<f64>())
+        };
+        r.row(c).fold([0.0; K], add)
+    });
+    let coarse = Grid::new(coarse, modes, noise.flattened());
+    let below = coarse.scales().inverse();
+    let restrict = Blocked::new::<_, K, B>(r, |c, i, block| {
+        lanes(|k| lanes(|b| below[c * K + k] * block[b][k] * grid.m[i * B + b]))
+    });
+    levels.push(Level { smoother, prolong, restrict: Map::Blocks(restrict) });
+    coarse
 }
 
 /// Aggregates the nodes by the size of their blocks, relative to the diagonal.
-fn aggregate<const B: usize>(grid: Grid<'_>, a: CsrRef<'_, Block<B, B>>) -> Aggregates {
+fn aggregate<const B: usize>(scales: Scales<'_>, a: CsrRef<'_, Block<B, B>>) -> Aggregates {
     let inverse =
-        Buffer::from_fn(
-            grid.a.rows(),
-            |i| if grid.is_live(i) { grid.survey.diagonal[i].recip() } else { 0.0 },
-        );
+        Buffer::from_fn(scales.m.len(), |i| if scales.is_live(i) { scales.diagonal[i].recip() } else { 0.0 });
     let inverse = inverse.as_chunks::<B>().0;
     let sizes = a.map_entries(|i, j, block| {
         let row_size =
@@ -99,13 +162,13 @@ fn aggregate<const B: usize>(grid: Grid<'_>, a: CsrRef<'_, Block<B, B>>) -> Aggr
     });
     let graph = Graph::new(a.with_values(&sizes));
     let is_coupled = |i: usize| graph.a.row(i).any(|(_, size)| size < -1e-3);
-    Aggregates::new(graph, &graph.thresholds(knob("NTHETA", 0, "0.1") as f32, is_coupled))
+    Aggregates::new(graph, &graph.thresholds(STRONG_SHARE, is_coupled))
 }
 
 /// Factors each aggregate's rows of the modes as Q R, with Q orthonormal in the diagonal's inner
 /// product. Q is the tentative interpolation, and R holds the coarse level's modes.
 fn fit_modes<const B: usize, const K: usize>(
-    grid: Grid<'_>,
+    scales: Scales<'_>,
     aggregates: &Aggregates,
     modes: &[Block<B, K>],
 ) -> (Csr<'static, Block<B, K>>, Buffer<Block<K, K>>) {
@@ -122,7 +185,7 @@ fn fit_modes<const B: usize, const K: usize>(
             let rows =
                 members.columns_of(c).iter().flat_map(|&node| node as usize * B..(node as usize + 1) * B);
             weights.clear();
-            weights.extend(rows.map(|i| if grid.is_live(i) { grid.survey.diagonal[i] } else { 0.0 }));
+            weights.extend(rows.map(|i| if scales.is_live(i) { scales.diagonal[i] } else { 0.0 }));
             let q = q.split_off_mut(..weights.len() / B).unwrap_or_default();
             orthonormalize(q.as_flattened_mut(), &weights, r);
         }
@@ -151,7 +214,7 @@ fn orthonormalize<const K: usize>(q: &mut [[f64; K]], weights: &[f64], r: &mut B
 
 /// P = (I − ω M⁻¹A) T, with the smoother's diagonal M.
 fn smooth<const B: usize, const K: usize>(
-    grid: Grid<'_>,
+    inverse: &[f64],
     a: CsrRef<'_, Block<B, B>>,
     aggregates: &Aggregates,
     tentative: &Csr<'_, Block<B, K>>,
@@ -162,7 +225,7 @@ fn smooth<const B: usize, const K: usize>(
         if aggregates.of[i] == NONE {
             return;
         }
-        let damping: [f64; B] = lanes(|b| -omega * grid.inverse(i * B + b));
+        let damping: [f64; B] = lanes(|b| -omega * inverse[i * B + b]);
         vectorized(
             #[inline(always)]
             || {
@@ -198,24 +261,6 @@ fn to_blocks<const B: usize>(a: CsrRef<'_>) -> Csr<'static, Block<B, B>> {
                 }
             }
             sink.push(other as usize, block);
-        }
-    })
-}
-
-/// The matrix with each block written out as `rows` by `columns` entries.
-fn to_scalars<V: crate::sparse::Entry>(
-    a: CsrRef<'_, V>,
-    entry: impl Fn(&V, usize, usize) -> f64 + Sync,
-    (rows, columns): (usize, usize),
-) -> Csr<'static> {
-    let len = |i: usize| a.span(i / rows).len() * columns;
-    Csr::from_lengths((a.rows() * rows, a.columns * columns), len, |i, index, value| {
-        let span = a.span(i / rows);
-        let places = index.chunks_exact_mut(columns).zip(value.chunks_exact_mut(columns));
-        for ((index, value), (&node, block)) in places.zip(a.index[span.clone()].iter().zip(&a.value[span])) {
-            for c in 0..columns {
-                (index[c], value[c]) = (node * columns as u32 + c as u32, entry(block, i % rows, c));
-            }
         }
     })
 }

@@ -4,16 +4,18 @@
 //! and it cannot follow a rotated anisotropy. So it takes the first and dearest step where that is
 //! safe, and any step after the matrix has begun to fill in. Classical interpolation does the rest.
 
+use std::sync::Arc;
+
 use super::aggregate::Aggregates;
 use super::classical::Interpolation;
 use super::cycle::Multigrid;
-use super::galerkin::{galerkin, summed};
-use super::level::{Coarse, Coarsest, Grid, Level, Smoother};
+use super::galerkin::summed;
+use super::level::{Coarsest, Level, Map, Scales, Smoother, is_significant};
 use super::modes::scalar_mode;
 use super::strength::Graph;
-use super::{COARSEST, Finest, knob};
-use crate::runtime::Buffer;
-use crate::sparse::{Csr, Profile, Sliced, Survey};
+use super::{COARSEST, Finest};
+use crate::runtime::{Buffer, threads};
+use crate::sparse::{Csr, CsrRef, Layout, Sliced, Survey};
 
 /// An edge is strong if it has this share of the weight of its row's heaviest.
 const STRONG_SHARE: f32 = 0.25;
@@ -26,7 +28,49 @@ struct Step {
     /// The transpose of the interpolation.
     r: Csr<'static>,
     coarse: Csr<'static>,
-    is_plain: bool,
+}
+
+/// A level's matrix during set-up.
+#[derive(Clone, Copy)]
+struct Grid<'a> {
+    a: CsrRef<'a>,
+    survey: &'a Survey,
+    scales: Scales<'a>,
+}
+
+impl<'a> Grid<'a> {
+    fn new(a: CsrRef<'a>, survey: &'a Survey, noise: &'a [f64]) -> Self {
+        Self { a, survey, scales: Scales { diagonal: &survey.diagonal, m: &survey.magnitude, noise } }
+    }
+
+    /// A row that its diagonal dominates needs only smoothing.
+    fn needs_coarse_level(self, i: usize) -> bool {
+        self.scales.is_live(i) && self.survey.excess[i] < 0.8 * self.survey.diagonal[i]
+    }
+}
+
+/// The storage behind a coarse [`Grid`].
+struct Coarse {
+    a: Csr<'static>,
+    survey: Survey,
+    noise: Buffer<f64>,
+}
+
+impl Coarse {
+    fn new(a: Csr<'static>, r: CsrRef<'_>, above: Scales<'_>) -> Self {
+        let noise = r.map_rows(|c| r.row(c).map(|(i, weight)| weight * above.noise[i]).sum::<f64>());
+        let mut survey = Survey::new(a.view());
+        threads::for_chunks(&mut survey.excess, |rows, sums| {
+            for (sum, &noise) in sums.iter_mut().zip(&noise[rows]) {
+                *sum = if is_significant(sum.abs(), noise) { *sum } else { 0.0 };
+            }
+        });
+        Self { a, survey, noise }
+    }
+
+    fn grid(&self) -> Grid<'_> {
+        Grid::new(self.a.view(), &self.survey, &self.noise)
+    }
 }
 
 pub(super) fn hierarchy(finest: Finest<'_>, careful: bool) -> Multigrid {
@@ -36,7 +80,7 @@ pub(super) fn hierarchy(finest: Finest<'_>, careful: bool) -> Multigrid {
     let a = values.as_ref().map_or(finest.a, |values| finest.a.with_values(values));
     let rescaled = values.as_ref().map(|_| Survey::new(a));
     let survey = rescaled.as_ref().unwrap_or(finest.survey);
-    let fine = Grid { a, survey, noise: &survey.magnitude, m: &survey.magnitude };
+    let fine = Grid::new(a, survey, &survey.magnitude);
 
     let (mut levels, mut coarse) = (Vec::new(), None::<Coarse>);
     let (mut took_short_cut, mut is_filling_in) = (false, false);
@@ -44,54 +88,37 @@ pub(super) fn hierarchy(finest: Finest<'_>, careful: bool) -> Multigrid {
         && grid.a.rows() > COARSEST
     {
         let (graph, is_first) = (Graph::new(grid.a), levels.is_empty());
-        let thresholds = thresholds(graph, grid);
-        let is_short_cut = is_first && !careful && aggregates_well(graph, &thresholds, finest.profile);
-        let classical =
-            if is_short_cut || is_filling_in { None } else { interpolate(graph, &thresholds, grid.survey) };
-        let Step { prolong, r, coarse: next, is_plain } =
-            classical.unwrap_or_else(|| aggregate(graph, &thresholds));
-        took_short_cut |= is_short_cut;
-        is_filling_in = 2 * next.view().entries() > 3 * grid.a.entries().max(20_000);
+        let thresholds = graph.thresholds(STRONG_SHARE, |i| grid.needs_coarse_level(i));
+        // With many strong edges, aggregates are large, and more smoothing does not repay its cost.
+        let is_well_knit = is_first && !careful && graph.strong_degree(&thresholds) >= 3.5;
+        let is_plain = is_filling_in || (is_well_knit && finest.profile.positive_share < 0.12);
+        let classical = if is_plain { None } else { interpolate(graph, &thresholds, grid.survey) };
+        let step = classical.unwrap_or_else(|| aggregate(graph, &thresholds));
+        took_short_cut |= is_first && is_plain;
+        is_filling_in = 2 * step.coarse.view().entries() > 3 * grid.a.entries().max(20_000);
 
-        let r = r.view();
-        let next =
-            Coarse::new(next, r.map_rows(|c| r.row(c).map(|(i, weight)| weight * grid.noise[i]).sum()));
-        let restrict = next.grid().restriction(r, grid.m);
-        // Plain aggregation, not the smoother, limits its level.
-        let degree =
-            knob(if is_plain { "PDEG" } else { "DEG" }, levels.len(), if is_plain { "1" } else { "2" })
-                as usize;
-        let smoother = Smoother::new(grid, is_first.then(|| finest.fast.layout()), degree);
-        if knob("V", 0, "0") > 0.0 {
-            eprintln!(
-                "  n {} nnz {} plain {is_plain} pos {:.2}",
-                grid.a.rows(),
-                grid.a.entries(),
-                finest.profile.positive_share
-            );
-        }
-        levels.push(Level { smoother, prolong, restrict });
+        let layout = if is_first { finest.fast.layout().clone() } else { Layout::new(grid.a).into() };
+        let (level, next) = finish_level(grid, layout, step, if is_plain || is_well_knit { 1 } else { 2 });
+        levels.push(level);
         coarse = Some(next);
     }
-    let mut multigrid = Multigrid::from_levels(
-        fine,
-        levels,
-        Coarsest::new(coarse.as_ref().map_or(fine, Coarse::grid), 1e-14),
-    );
+    let last = coarse.as_ref().map_or(fine, Coarse::grid);
+    let coarsest = Coarsest::new(last.a, &last.survey.excess, last.scales, 1e-14);
+    let mut multigrid = Multigrid::from_levels(fine.scales.inverse(), levels, coarsest);
     (multigrid.mode, multigrid.took_short_cut) = (mode, took_short_cut);
     multigrid
 }
 
-/// Whether the matrix is close to a graph's Laplacian, with enough strong edges for large aggregates.
-fn aggregates_well(graph: Graph<'_>, thresholds: &[f32], profile: &Profile) -> bool {
-    profile.positive_share < knob("POS", 0, "0.12") && graph.strong_degree(thresholds) >= knob("SD", 0, "3.5")
-}
-
-/// A row that its diagonal dominates needs only smoothing.
-fn thresholds(graph: Graph<'_>, grid: Grid<'_>) -> Buffer<f32> {
-    graph.thresholds(STRONG_SHARE, |i| {
-        grid.is_live(i) && grid.survey.excess[i] < 0.8 * grid.survey.diagonal[i]
-    })
+fn finish_level(grid: Grid<'_>, layout: Arc<Layout>, step: Step, degree: usize) -> (Level, Coarse) {
+    let (r, prolong) = (step.r.view(), Map::Scalars(step.prolong));
+    let coarse = Coarse::new(step.coarse, r, grid.scales);
+    let (weights, below) =
+        (r.map_entries(|_, i, weight| weight * grid.scales.m[i]), coarse.grid().scales.inverse());
+    let restrict = Map::Scalars(Sliced::new(r.with_values(&weights), |c| below[c]));
+    drop((weights, below, step.r));
+    let inverse = grid.scales.inverse();
+    let smoother = Smoother::new(Map::Scalars(Sliced::with_layout(grid.a, layout, |i| inverse[i])), degree);
+    (Level { smoother, prolong, restrict }, coarse)
 }
 
 /// Classical coarsening, unless it would barely shrink the level.
@@ -101,9 +128,8 @@ fn interpolate(graph: Graph<'_>, thresholds: &[f32], survey: &Survey) -> Option<
         return None;
     }
     let (prolong, r) = transfers(&interpolation.to_csr(), 1.0);
-    let p_row = |j: usize| interpolation.rows[j].entries().map(|(c, weight)| (c, [[weight]]));
-    let coarse = galerkin::<1, 1, _>(graph.a.cast(), r.view().cast(), p_row).cast();
-    Some(Step { prolong, r, coarse, is_plain: false })
+    let coarse = interpolation.galerkin(graph.a, r.view());
+    Some(Step { prolong, r, coarse })
 }
 
 /// Plain aggregation, repeated until the entries thin out. In a well-knit graph they do so only
@@ -114,9 +140,9 @@ fn aggregate(graph: Graph<'_>, thresholds: &[f32]) -> Step {
     let mut coarse = summed(graph.a, r.view(), &aggregates.of);
     let is_thicker =
         |coarse: &Csr<'_>, share: f64| coarse.view().entries() as f64 > share * graph.a.entries() as f64;
-    if is_thicker(&coarse, knob("THIN", 0, "0.55")) {
+    if is_thicker(&coarse, 0.55) {
         let mut count = usize::MAX;
-        while is_thicker(&coarse, knob("THIN2", 0, "0.3")) && aggregates.count < count - count / 8 {
+        while is_thicker(&coarse, 0.3) && aggregates.count < count - count / 8 {
             let next = Graph::new(coarse.view());
             let coarser = Aggregates::new(next, &next.thresholds(STRONG_SHARE, |_| true)).with_singletons();
             (count, aggregates) = (aggregates.count, aggregates.then(&coarser));
@@ -124,7 +150,7 @@ fn aggregate(graph: Graph<'_>, thresholds: &[f32]) -> Step {
         }
         (prolong, r) = transfers(&aggregates.indicator(), OVERCORRECTION);
     }
-    Step { prolong, r, coarse, is_plain: true }
+    Step { prolong, r, coarse }
 }
 
 fn transfers(p: &Csr<'_>, boost: f64) -> (Sliced<f32>, Csr<'static>) {
