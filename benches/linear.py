@@ -34,13 +34,13 @@ def seconds(work: Callable[[], object], repeat: int = 3) -> float:
 
 
 def drift_ratio(family: Family, b: np.ndarray, steps: int = 50) -> float:
-    """Each off-diagonal entry drifts by up to 0.2% a step; the diagonal keeps the row sums."""
+    """A graph's weights drift unevenly, by up to 0.2% a step; any other matrix stiffens by 0.2%."""
     a, x = family.a, None
     rate = sp.diags_array(np.cos(np.arange(len(b)) / len(b) * 20) / 1000)
     change = rate @ a + a @ rate
     change -= sp.diags_array(change.sum(axis=1))
     if family.coordinates is not None or (a.data > 0).sum() > len(b):
-        change = a / 500 + sp.diags_array(a.diagonal() * 1e-9)
+        change = a / 500
     solver, fresh, reused = conjugo.Solver(a, coordinates=family.coordinates), 0.0, 0.0
     for step in range(steps):
         now = sp.csr_array(a + step * change)
@@ -99,14 +99,13 @@ def main() -> None:
             seconds(partial(solve, preconditioner=p), 2) for p in {"multigrid", result.preconditioner}
         )
         print(
-            f"{name:21} {len(b):7} unknowns {auto:6.3f} s {result.preconditioner:9} {result.iterations:3} steps"
-            f"  auto {auto / named:.2f}  many {many_ratio(family, rng):.2f}  drift {drift_ratio(family, b):.2f}",
+            f"{name:21} {len(b):7} unknowns {auto:6.3f} s {result.preconditioner:9} {result.iterations:3}",
+            f"auto {auto / named:.2f} many {many_ratio(family, rng):.2f} drift {drift_ratio(family, b):.2f}",
             flush=True,
         )
     if not args.save:
-        print(
-            f"time steps, auto over ic: {seconds(lambda: time_steps('auto')) / seconds(lambda: time_steps('ic')):.2f}"
-        )
+        auto, ic = (seconds(partial(time_steps, name)) for name in ("auto", "ic"))
+        print(f"time steps, auto over ic: {auto / ic:.2f}")
         print(f"CPU used while idle for 1 s: {1e3 * cpu_seconds(lambda: time.sleep(1)):.1f} ms")
         line = sp.diags_array([-1.0, 2.0, -1.0], offsets=[-1, 0, 1], shape=(100, 100), format="csr")
         start, used = (

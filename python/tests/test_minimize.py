@@ -123,3 +123,17 @@ def test_logistic_regression_takes_any_two_labels(form):
     for labels in passed, 5 * passed - 9, np.array(["no", "yes"])[passed]:
         result = conjugo.logistic_regression(hours, labels, l2=0)
         np.testing.assert_allclose([*result.x, result.fun], [0.5940844, -2.6733796, 4.2247905], atol=1e-6)
+
+
+def test_a_valley_with_no_end_is_not_a_minimum():
+    def valley(x):
+        across = x[0] - x[1]
+        return 1e8 * across**4 + x[0], np.array([4e8 * across**3 + 1, -4e8 * across**3])
+
+    assert not conjugo.minimize(valley, [10.0, 0.0], jac=True).success
+
+
+def test_separable_classes_need_a_penalty():
+    x, y = np.arange(4.0)[:, None], [0, 0, 1, 1]
+    assert conjugo.logistic_regression(x, y, l2=0).status == "unbounded"
+    assert conjugo.logistic_regression(x, y, l2=1e-3).success

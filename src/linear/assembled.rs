@@ -66,7 +66,7 @@ impl<'a> Assembled<'a> {
         let layout =
             twin.map_or_else(|| Arc::new(Layout::new(csr.view())), |twin| twin.fast.layout().clone());
         let (profile, is_large) = (Profile::new(csr.view(), &survey), csr.view().entries() >= ROUND_FROM);
-        let is_exact = is_large && FastMatrix::is_exact_in_single(csr.view().value);
+        let is_exact = FastMatrix::is_exact_in_single(csr.view().value);
         let is_rounded = is_large
             && !is_exact
             && profile.looks_well_conditioned()

@@ -134,7 +134,6 @@ impl<const K: usize> Run<'_, '_, '_, K> {
             // Rounding alone leaves a little of b outside the range, whatever the tolerance.
             let is_outside = outside[k] > goal.plain().max(1e-14 * norms[k].plain);
             Column {
-                b_scale: scales[k],
                 x_scale: self.system.scale() / scales[k],
                 b_norm: norms[k].plain,
                 goal,

@@ -128,7 +128,8 @@ impl<'a> Solver<'a> {
             _ => Modes::new(n, hints, options.block_size)?,
         };
         let choice = Choice::new(&system, own, options.preconditioner, modes)?;
-        if !choice.is_on_trial() {
+        // The work vectors reuse this memory. It is kept only if a change of method is likely.
+        if !choice.is_on_trial() || system.matrix().is_some_and(|a| a.profile.looks_well_conditioned()) {
             system.trim();
         }
         let setup_seconds = clock.elapsed().as_secs_f64();

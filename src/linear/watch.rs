@@ -47,9 +47,7 @@ impl Goal {
 /// One right-hand side's progress. Norms are those of the scaled system.
 #[derive(Default)]
 pub(super) struct Column {
-    /// The caller's b was multiplied by this...
-    pub b_scale: f64,
-    /// ...and x must be multiplied by this.
+    /// What x must be multiplied by, for the caller.
     pub x_scale: f64,
     pub b_norm: f64,
     /// For the recomputed residual.

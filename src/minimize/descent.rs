@@ -371,10 +371,17 @@ impl<S: Kernels> Descent<S> {
         let limit = self.options.max_iterations.unwrap_or(if is_exact { MAX_ITERATIONS } else { usize::MAX });
         self.phase = match next {
             _ if is_exact && self.stopping.is_flat(self.here.level) => Phase::Ended(Status::Converged),
+            Next::End(Status::Converged) if self.is_adrift() => Phase::Ended(Status::AccuracyLimit),
             Next::End(status) => Phase::Ended(status),
             _ if self.iterations >= limit => Phase::Ended(Status::IterationLimit),
             next => Phase::Turn { afresh: next == Next::Restart },
         };
+    }
+
+    fn is_adrift(&self) -> bool {
+        let Point { x, g, level, .. } = &self.here;
+        self.confined.is_none()
+            && self.stopping.is_adrift(*level, || [self.space.slope(g, x).0, self.space.norm(x)])
     }
 
     fn has_fixed_step(&self) -> bool {

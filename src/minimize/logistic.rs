@@ -98,6 +98,7 @@ impl<'a> Logistic<'a> {
             method != Method::Newton || unknowns <= MAX_DENSE,
             "newton takes at most {MAX_DENSE} features"
         );
+        let penalty = options.l1;
         let is_newton = matches!(method, Method::Newton | Method::NewtonCg) && options.l1 == 0.0;
         let options = Options {
             method: Some(method),
@@ -112,7 +113,13 @@ impl<'a> Logistic<'a> {
         } else {
             minimize(Problem::new(&mut loss).monitor(monitor), &mut start, &options)
         };
-        let report = outcome.or_else(Failure::into_report)?;
+        let mut report = outcome.or_else(Failure::into_report)?;
+        // One misplaced sample alone costs ln 2. With none, doubling the weights always gains.
+        let is_separated =
+            l2 == 0.0 && penalty == 0.0 && !is_batched && report.value < 0.5 * std::f64::consts::LN_2;
+        if is_separated && report.status == crate::Status::Converged {
+            report.status = crate::Status::Unbounded;
+        }
         // A feature that is not finite spoils the first pass, so it is looked for only now.
         if !(report.value + report.gradient_norm).is_finite() || is_batched {
             for i in 0..rows {

@@ -97,6 +97,16 @@ impl Stopping {
         value == f64::NEG_INFINITY || (scale > 0.0 && value < -ENORMOUS * scale)
     }
 
+    /// Whether the steps went idle only through rounding, far down a valley that may have no end:
+    /// f is well below zero, and stretching x would still change it in proportion. `ray` gives gᵀx
+    /// and ‖x‖∞.
+    pub(super) fn is_adrift(&self, level: Level, ray: impl FnOnce() -> [f64; 2]) -> bool {
+        self.gtol.is_none() && level.value < -1e-6 * self.descent().abs() && {
+            let [slope, size] = ray();
+            slope.abs() > 0.01 * -level.value && self.longest_step > 1e-3 * size
+        }
+    }
+
     pub(super) fn has_diverged(&mut self, level: Level) -> bool {
         if self.first.gradient == 0.0 {
             self.first = level;

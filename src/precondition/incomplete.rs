@@ -49,8 +49,8 @@ impl IncompleteCholesky {
         let a = self.pattern.view();
         // Row i of L D, spread out.
         let mut row = Buffer::<f64>::zeros(a.rows());
-        for i in 0..a.rows() {
-            let mut pivot = diagonal[i] * (1.0 + shift);
+        for (i, &own) in diagonal.iter().enumerate() {
+            let mut pivot = own * (1.0 + shift);
             for (k, (j, value)) in a.span(i).zip(a.row(i)) {
                 let overlap: f64 = a.with_values(&self.lower).row(j).map(|(m, l)| l * row[m]).sum();
                 row[j] = value - overlap;
@@ -58,7 +58,7 @@ impl IncompleteCholesky {
                 pivot -= self.lower[k] * row[j];
             }
             a.columns_of(i).iter().for_each(|&j| row[j as usize] = 0.0);
-            self.inverse_pivots[i] = match diagonal[i] {
+            self.inverse_pivots[i] = match own {
                 0.0 => 0.0,
                 d if pivot > LEAST_PIVOT * d => 1.0 / pivot,
                 _ => return false,

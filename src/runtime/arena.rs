@@ -16,6 +16,9 @@ const HUGE_PAGE: usize = 2 << 20;
 const PAGE: usize = 64 << 10;
 /// Large enough that the system allocator maps it afresh; untouched pages cost nothing.
 const LEAST_REGION: usize = 64 << 20;
+/// A call that begins with a small block takes this much on ordinary pages. It would gain little from
+/// huge ones, and on a virtual machine that returns free memory to its host, each can cost 4 ms.
+const SMALL_CALL: usize = 24 << 20;
 const CACHE_LINE: usize = 64;
 
 /// The payload that unwinds from a refused allocation to [`super::run`].
@@ -40,7 +43,9 @@ impl Arena {
         }
         regions.retain(|region| Arc::strong_count(region) > 1);
         // Room to spare is free, and lets neighbouring holes merge for later blocks.
-        let region = Region::new(bytes.saturating_mul(16).max(LEAST_REGION)).or_else(|| Region::new(bytes));
+        let small = if regions.is_empty() && bytes < HUGE_PAGE { SMALL_CALL } else { 0 };
+        let region =
+            Region::new(bytes.saturating_mul(16).max(LEAST_REGION), small).or_else(|| Region::new(bytes, 0));
         let region = Arc::new(region.unwrap_or_else(|| out_of_memory(bytes)));
         regions.push(region.clone());
         region.take(bytes).expect("the region was made for this block")
@@ -105,7 +110,8 @@ unsafe impl Send for Region {}
 unsafe impl Sync for Region {}
 
 impl Region {
-    fn new(bytes: usize) -> Option<Self> {
+    /// All but the first `small` bytes are on huge pages.
+    fn new(bytes: usize, small: usize) -> Option<Self> {
         let bytes = bytes.checked_next_multiple_of(HUGE_PAGE)?;
         // Aligning by hand keeps this a `calloc`, which does not touch the pages.
         let layout = Layout::from_size_align(bytes.checked_add(HUGE_PAGE)?, 1).ok()?;
@@ -116,7 +122,7 @@ impl Region {
         #[cfg(target_os = "linux")]
         // SAFETY: the range is ours, and this advice leaves its contents alone.
         unsafe {
-            libc::madvise(region.at(0).cast(), bytes, libc::MADV_HUGEPAGE);
+            libc::madvise(region.at(small).cast(), bytes - small, libc::MADV_HUGEPAGE);
         }
         Some(region)
     }

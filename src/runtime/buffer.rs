@@ -18,7 +18,6 @@ pub struct Buffer<T> {
     _owner: Owner<T>,
 }
 
-#[expect(dead_code, reason = "the fields are held only to be dropped")]
 enum Owner<T> {
     Heap(Vec<T>),
     Arena(Block),

@@ -16,7 +16,6 @@ mod survey;
 mod symmetry;
 
 pub(crate) use accumulator::Accumulator;
-pub(crate) use assemble::{Entries, RowSink};
 pub(crate) use blocked::Blocked;
 pub(crate) use components::{anchors, floating_components};
 pub(crate) use csr::{Csr, CsrRef, Entry, NONE};

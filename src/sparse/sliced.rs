@@ -45,10 +45,6 @@ impl<V: Real> Sliced<V> {
         &self.layout
     }
 
-    pub(crate) fn rows(&self) -> usize {
-        self.layout.rows
-    }
-
     /// Entries that a product reads, padding included.
     pub(crate) fn entries(&self) -> usize {
         self.values.len() * LANES
