@@ -1,5 +1,6 @@
 """NumPy's and SciPy's arrays as the C library takes them. What already fits is not copied."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -64,6 +65,26 @@ def pointer(array: Array) -> Any:
 def borrowed(start: Any, n: int) -> Array:
     """The library's `n` numbers at `start`. Copy them before any user's code can keep them."""
     return np.frombuffer(ffi.buffer(start, 8 * n), _FLOAT64)
+
+
+class Lender:
+    """Copies the library's vectors for a user's function, which may keep or change them. Fresh memory
+    is slow, so the last copy's is reused unless the function kept it."""
+
+    def __init__(self, n: int) -> None:
+        self._n = n
+        self._renew()
+        self._unshared = sys.getrefcount(self._array)
+
+    def _renew(self) -> None:
+        self._array = np.empty(self._n)
+        self._start = pointer(self._array)
+
+    def __call__(self, start: Any) -> Array:
+        if sys.getrefcount(self._array) > self._unshared:
+            self._renew()
+        lib.conjugo_copy(self._n, start, self._start)
+        return self._array.view()
 
 
 def iterate(progress: Any) -> Array:

@@ -1,6 +1,5 @@
 """The caller's function and its derivatives, as a `conjugo_objective`."""
 
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import ArrayLike
 
-from ._arrays import Array, MatrixView, pointer, real_array, vector
+from ._arrays import Array, Lender, MatrixView, pointer, real_array, vector
 from ._core import c_callback, ffi, lib
 from ._problem import _as_function
 
@@ -168,8 +167,7 @@ class ObjectiveView:
         self.preconditioner: Any = None
         self.stream: Any = None
         self._bounds = limits(bounds, n)
-        self._x = np.empty(n)
-        self._unshared = sys.getrefcount(self._x)
+        self.lend = Lender(n)
 
     def set_curvature(self, hess: Any, hessp: Any, preconditioner: Any) -> None:
         """Adds the Hessian, its products and the caller's own preconditioner; each may be None."""
@@ -179,13 +177,6 @@ class ObjectiveView:
                 raise TypeError(f"{name} must be a function, not {function!r}")
         if preconditioner is not None:
             self.preconditioner = _as_function(preconditioner, self.n)
-
-    def lend(self, x: Any) -> Array:
-        """A copy of x. Fresh memory is slow, so the last copy's is reused unless the caller kept it."""
-        if sys.getrefcount(self._x) > self._unshared:
-            self._x = np.empty(self.n)
-        lib.conjugo_copy(self.n, x, pointer(self._x))
-        return self._x.view()
 
     def call(self, function: Function, *arguments: Any, terms: int | None = None) -> int:
         """Calls a function of the library whose first argument is the `conjugo_objective *`."""

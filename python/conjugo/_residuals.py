@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import ArrayLike
 
-from ._arrays import Array, MatrixView, borrowed, pointer, real_array, vector
+from ._arrays import Array, Lender, MatrixView, borrowed, pointer, real_array, vector
 from ._core import Monitor, c_callback, check, ffi, lib
 
 REPORT = ffi.typeof("conjugo_fit_report *")
@@ -63,10 +63,11 @@ class Residuals:
         if self.first.ndim != 1:
             raise ValueError(f"the residuals must be a vector, not of shape {self.first.shape}")
         self.shape = self.first.size, x.size
+        self.lend_x = Lender(x.size)
         self.latest, self.latest_x, self.has_moved = None, x.copy(), False
         self.pattern = None if sparsity is None or self.jac else _tidy(sparsity)
         if self.jac:
-            self.latest = self.jac(x.copy())
+            self.latest, self.lend_r = self.jac(x.copy()), Lender(self.shape[0])
             self.pattern = _tidy(self.latest) if scipy.sparse.issparse(self.latest) else None
 
     def at(self, x: Array) -> Array:
@@ -106,14 +107,14 @@ class Residuals:
 
 
 @c_callback("conjugo_residuals_fn")
-def _residuals(user: Any, n: int, x: Any, m: int, out: Any) -> int:
+def _residuals(user: Any, _n: int, x: Any, m: int, out: Any) -> int:
     own = ffi.from_handle(user)
     r, own.first, own.has_moved = own.first, None, True
     if r is None:
-        r = real_array("the residuals", own.fun(borrowed(x, n).copy()))
+        r = real_array("the residuals", own.fun(own.lend_x(x)))
         if r.size != m:
             raise ValueError(f"the function returned {r.size} residuals, but {m} at the start")
-    ffi.memmove(out, r, 8 * m)
+    lib.conjugo_copy(m, pointer(r), out)
     return 0
 
 
@@ -127,9 +128,9 @@ def _jacobian(user: Any, _n: int, x: Any, count: int, out: Any) -> int:
 @c_callback("conjugo_jacobian_product_fn")
 def _product(user: Any, x: Any, transposed: int, v: Any, out: Any) -> int:
     own = ffi.from_handle(user)
-    operator, (m, n) = own.jacobian(x), own.shape[:: -1 if transposed else 1]
-    image = (operator.rmatvec if transposed else operator.matvec)(borrowed(v, n).copy())
-    ffi.memmove(out, vector("the Jacobian's product", image, m), 8 * m)
+    operator, m = own.jacobian(x), own.shape[1 if transposed else 0]
+    image = operator.rmatvec(own.lend_r(v)) if transposed else operator.matvec(own.lend_x(v))
+    lib.conjugo_copy(m, pointer(vector("the Jacobian's product", image, m)), out)
     return 0
 
 

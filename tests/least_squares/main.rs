@@ -2,6 +2,7 @@
 
 mod blocks;
 mod functions;
+mod measurements;
 
 #[track_caller]
 fn assert_near(found: &[f64], right: &[f64], tolerance: f64) {

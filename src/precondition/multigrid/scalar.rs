@@ -90,8 +90,10 @@ pub(super) fn hierarchy(finest: Finest<'_>, careful: bool) -> Multigrid {
         let (graph, is_first) = (Graph::new(grid.a), levels.is_empty());
         let thresholds = graph.thresholds(STRONG_SHARE, |i| grid.needs_coarse_level(i));
         // With many strong edges, aggregates are large, and more smoothing does not repay its cost.
-        let is_well_knit = is_first && !careful && graph.strong_degree(&thresholds) >= 3.5;
-        let is_plain = is_filling_in || (is_well_knit && finest.profile.positive_share < 0.12);
+        // Positive entries beside few strong edges are the mark of a rotated anisotropy.
+        let degree = if is_first && !careful { graph.strong_degree(&thresholds) } else { 0.0 };
+        let is_well_knit = degree >= 3.5;
+        let is_plain = is_filling_in || (is_well_knit && finest.profile.positive_share < 0.03 * degree);
         let classical = if is_plain { None } else { interpolate(graph, &thresholds, grid.survey) };
         let step = classical.unwrap_or_else(|| aggregate(graph, &thresholds));
         took_short_cut |= is_first && is_plain;
