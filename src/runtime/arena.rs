@@ -2,9 +2,10 @@
 //!
 //! The first touch of a 4 kB page costs ten times as much as streaming through it. Carving buffers
 //! from huge-page regions, and handing one step's temporaries to the next, removes most of that.
-//! Whatever is free when the call ends goes back to the system.
+//! What is free when the call ends goes back to the system, except for one small region per thread.
 
 use std::alloc::{self, Layout};
+use std::cell::Cell;
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
@@ -29,6 +30,11 @@ pub(crate) fn out_of_memory(bytes: usize) -> ! {
     std::panic::resume_unwind(Box::new(Refused(bytes)))
 }
 
+thread_local! {
+/// The region of this thread's last small call, which spares the next one its page faults.
+static SPARE: Cell<Option<Arc<Region>>> = const { Cell::new(None) };
+}
+
 #[derive(Default)]
 pub(super) struct Arena(Mutex<Vec<Arc<Region>>>);
 
@@ -41,21 +47,27 @@ impl Arena {
         if let Some(block) = regions.iter().find_map(|region| region.take(bytes)) {
             return block;
         }
+        let is_small = regions.is_empty() && bytes < HUGE_PAGE;
         regions.retain(|region| Arc::strong_count(region) > 1);
         // Room to spare is free, and lets neighbouring holes merge for later blocks.
-        let small = if regions.is_empty() && bytes < HUGE_PAGE { SMALL_CALL } else { 0 };
-        let region =
-            Region::new(bytes.saturating_mul(16).max(LEAST_REGION), small).or_else(|| Region::new(bytes, 0));
-        let region = Arc::new(region.unwrap_or_else(|| out_of_memory(bytes)));
+        let roomy =
+            || Region::new(bytes.saturating_mul(16).max(LEAST_REGION), if is_small { SMALL_CALL } else { 0 });
+        let spare = if is_small { SPARE.try_with(Cell::take).ok().flatten() } else { None };
+        let region = spare.or_else(|| roomy().or_else(|| Region::new(bytes, 0)).map(Arc::new));
+        let region = region.unwrap_or_else(|| out_of_memory(bytes));
         regions.push(region.clone());
         region.take(bytes).expect("the region was made for this block")
     }
 
     pub(super) fn close(&self) {
-        for region in lock(&self.0).drain(..).filter(|region| Arc::strong_count(region) > 1) {
+        for region in lock(&self.0).drain(..) {
             let mut free = lock(&region.free);
-            free.closed = true;
-            free.holes.iter().for_each(|hole| region.release(hole));
+            if Arc::strong_count(&region) > 1 {
+                free.closed = true;
+                free.holes.iter().for_each(|hole| region.release(hole));
+            } else if free.touched <= region.small {
+                let _ = SPARE.try_with(|spare| spare.set(Some(region.clone())));
+            }
         }
     }
 }
@@ -94,6 +106,8 @@ impl Drop for Block {
 struct Region {
     allocation: NonNull<u8>,
     layout: Layout,
+    /// Bytes at the start that are on ordinary pages.
+    small: usize,
     free: Mutex<Free>,
 }
 
@@ -102,6 +116,8 @@ struct Free {
     holes: Vec<Range<usize>>,
     /// Whether the call that made the region has ended, so that holes will not be used again.
     closed: bool,
+    /// The end of the furthest block so far.
+    touched: usize,
 }
 
 // SAFETY: a region only lends disjoint blocks of plain bytes, under its lock.
@@ -117,8 +133,8 @@ impl Region {
         let layout = Layout::from_size_align(bytes.checked_add(HUGE_PAGE)?, 1).ok()?;
         // SAFETY: the size is not zero.
         let allocation = NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?;
-        let free = Free { holes: std::iter::once(0..bytes).collect(), closed: false };
-        let region = Self { allocation, layout, free: Mutex::new(free) };
+        let free = Free { holes: std::iter::once(0..bytes).collect(), closed: false, touched: 0 };
+        let region = Self { allocation, layout, small, free: Mutex::new(free) };
         #[cfg(target_os = "linux")]
         // SAFETY: the range is ours, and this advice leaves its contents alone.
         unsafe {
@@ -140,6 +156,7 @@ impl Region {
         if free.holes[k].is_empty() {
             free.holes.remove(k);
         }
+        free.touched = free.touched.max(start + bytes);
         Some(Block { region: self.clone(), range: start..start + bytes })
     }
 
