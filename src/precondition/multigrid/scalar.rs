@@ -15,7 +15,7 @@ use super::modes::scalar_mode;
 use super::strength::Graph;
 use super::{COARSEST, Finest};
 use crate::runtime::{Buffer, threads};
-use crate::sparse::{Csr, CsrRef, Layout, Sliced, Survey};
+use crate::sparse::{Csr, CsrRef, Layout, Profile, Sliced, Survey};
 
 /// An edge is strong if it has this share of the weight of its row's heaviest.
 const STRONG_SHARE: f32 = 0.25;
@@ -89,18 +89,16 @@ pub(super) fn hierarchy(finest: Finest<'_>, careful: bool) -> Multigrid {
     {
         let (graph, is_first) = (Graph::new(grid.a), levels.is_empty());
         let thresholds = graph.thresholds(STRONG_SHARE, |i| grid.needs_coarse_level(i));
-        // With many strong edges, aggregates are large, and more smoothing does not repay its cost.
-        // Positive entries beside few strong edges are the mark of a rotated anisotropy.
-        let degree = if is_first && !careful { graph.strong_degree(&thresholds) } else { 0.0 };
-        let is_well_knit = degree >= 3.5;
-        let is_plain = is_filling_in || (is_well_knit && finest.profile.positive_share < 0.03 * degree);
+        let is_plain =
+            is_filling_in || (is_first && !careful && aggregates_well(graph, &thresholds, finest.profile));
         let classical = if is_plain { None } else { interpolate(graph, &thresholds, grid.survey) };
         let step = classical.unwrap_or_else(|| aggregate(graph, &thresholds));
         took_short_cut |= is_first && is_plain;
         is_filling_in = 2 * step.coarse.view().entries() > 3 * grid.a.entries().max(20_000);
 
         let layout = if is_first { finest.fast.layout().clone() } else { Layout::new(grid.a).into() };
-        let (level, next) = finish_level(grid, layout, step, if is_plain || is_well_knit { 1 } else { 2 });
+        // Plain aggregation, not the smoother, limits its level.
+        let (level, next) = finish_level(grid, layout, step, if is_plain { 1 } else { 2 });
         levels.push(level);
         coarse = Some(next);
     }
@@ -109,6 +107,13 @@ pub(super) fn hierarchy(finest: Finest<'_>, careful: bool) -> Multigrid {
     let mut multigrid = Multigrid::from_levels(fine.scales.inverse(), levels, coarsest);
     (multigrid.mode, multigrid.took_short_cut) = (mode, took_short_cut);
     multigrid
+}
+
+/// Many strong edges make large aggregates. Positive entries beside few of them are the mark of a
+/// rotated anisotropy.
+fn aggregates_well(graph: Graph<'_>, thresholds: &[f32], profile: &Profile) -> bool {
+    let degree = graph.strong_degree(thresholds);
+    degree >= 3.5 && profile.positive_share < 0.03 * degree
 }
 
 fn finish_level(grid: Grid<'_>, layout: Arc<Layout>, step: Step, degree: usize) -> (Level, Coarse) {
