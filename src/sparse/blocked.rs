@@ -97,7 +97,7 @@ impl Blocked {
                         let first: [usize; LANES] = lanes(|l| columns[l] as usize * width);
                         for (c, values) in block.iter().enumerate() {
                             // SAFETY: the layout names only block columns of the matrix, and `x` has them all.
-                            let x = lanes(|l| unsafe { *x.get_unchecked(first[l] + c) });
+                            let x = |l: usize| unsafe { *x.get_unchecked(first[l] + c) };
                             for r in 0..R {
                                 add_step(&mut sums[r], &values[r], x);
                             }

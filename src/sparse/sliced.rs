@@ -126,15 +126,18 @@ pub(super) type Sums<T, const K: usize> = [[T; K]; LANES];
 pub(super) fn add_step<V: Real, T: Real + From<V>, const K: usize>(
     sums: &mut Sums<T, K>,
     values: &[V; LANES],
-    x: Sums<T, K>,
+    x: impl Fn(usize) -> [T; K],
 ) {
     // Short rows keep the processor from looking far enough ahead by itself.
     simd::prefetch(values.as_ptr().wrapping_byte_add(2048));
-    for l in 0..LANES {
-        for k in 0..K {
-            sums[l][k] += T::from(values[l]) * x[l][k];
-        }
+    // Unrolled by hand: with several columns the compiler keeps the loop, and the sums in memory.
+    macro_rules! add_lanes {
+        ($($l:literal)+) => {$(
+            let (value, row) = (T::from(values[$l]), x($l));
+            sums[$l] = lanes(|k| sums[$l][k] + value * row[k]);
+        )+};
     }
+    add_lanes!(0 1 2 3 4 5 6 7);
 }
 
 /// In a banded matrix, the next window needs the columns that lie one window further on.
@@ -157,7 +160,7 @@ unsafe fn run_sums<V: Real, T: Real + From<V>, const K: usize>(
             .step_by((64 / size_of::<[T; K]>()).max(1))
             .for_each(|l| prefetch_ahead(x, first as usize + l));
         // SAFETY: the caller's promise.
-        add_step(&mut sums, values, lanes(|l| unsafe { *x.get_unchecked(first as usize + l) }));
+        add_step(&mut sums, values, |l| unsafe { *x.get_unchecked(first as usize + l) });
     }
     sums
 }
@@ -177,7 +180,7 @@ unsafe fn lane_sums<V: Real, T: Real + From<V>, I: bytemuck::Pod + Into<u32>, co
             [0, LANES / 2].into_iter().for_each(|l| prefetch_ahead(x, columns[l].into() as usize));
         }
         // SAFETY: the caller's promise.
-        add_step(&mut sums, values, lanes(|l| unsafe { *x.get_unchecked(columns[l].into() as usize) }));
+        add_step(&mut sums, values, |l| unsafe { *x.get_unchecked(columns[l].into() as usize) });
     }
     sums
 }

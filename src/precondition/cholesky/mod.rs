@@ -1,7 +1,7 @@
 //! Sparse Cholesky, by the multifrontal method (Duff and Reid, 1983).
 //!
 //! The ordering and the dense kernels are faer's. Its own sparse driver is not used: it works on
-//! one subtree at a time and on single unknowns rather than nodes, which takes about twice as long.
+//! one subtree at a time and on single unknowns rather than nodes, which takes up to twice as long.
 
 mod front;
 mod ordering;
