@@ -55,6 +55,8 @@ def drift_ratio(family: Family, b: np.ndarray, steps: int = 50) -> float:
 def many_ratio(family: Family, rng: np.random.Generator) -> float:
     loads = np.array([family.load(rng) for _ in range(16)])
     solver = conjugo.Solver(family.a, coordinates=family.coordinates)
+    for _ in range(3):  # Many solves may earn another method, and both sides must have the same one.
+        solver.solve(loads.T)
     return seconds(lambda: solver.solve(loads.T), 2) / seconds(lambda: [solver.solve(b) for b in loads], 2)
 
 
