@@ -12,14 +12,14 @@ const SIDE: usize = 200;
 const N: usize = SIDE * SIDE * SIDE;
 
 /// A grid's Laplacian. With `ragged`, some edges are missing, so that rows differ in length.
-fn grid(ragged: bool) -> Result<Solver<'static>> {
+fn grid(ragged: bool, fixed: &[usize]) -> Result<Solver<'static>> {
     let mut rng = fastrand::Rng::with_seed(0);
     let edges = (0..N).flat_map(|i| [1, SIDE, SIDE * SIDE].map(|step| (i, i + step)));
     let (from, to): (Vec<usize>, Vec<usize>) =
         edges.filter(|edge| edge.1 < N && !(ragged && rng.u8(..4) == 0)).unzip();
     let weights: Vec<f64> = from.iter().map(|_| 1.0 + rng.f64()).collect();
-    let graph =
-        conjugo::Problem::laplacian(Matrix::triplets((N, N), &from, &to, &weights)).fixed(&[0], &[0.0]);
+    let graph = conjugo::Problem::laplacian(Matrix::triplets((N, N), &from, &to, &weights))
+        .fixed(fixed, &[0.0][..fixed.len()]);
     Solver::new(graph, &Options { preconditioner: Preconditioner::Jacobi, ..Options::default() })
 }
 
@@ -50,12 +50,12 @@ fn main() -> Result<()> {
             _ = black_box(space.advance([0.5], (&p, &mut x), (&q, &mut r)))
         });
         for (name, ragged) in [("product, regular rows", false), ("product, ragged rows", true)] {
-            let mut a = grid(ragged)?;
+            let mut a = grid(ragged, &[])?;
             measure(name, a.describe().product_bytes + 2 * vector, &mut || a.multiply(&p, &mut x).unwrap());
-            if !ragged {
-                measure("jacobi", 3 * vector, &mut || a.precondition(&p, &mut x).unwrap());
-            }
         }
+        // With a vertex held, there is no null space to project out.
+        let mut a = grid(false, &[0])?;
+        measure("jacobi", 3 * vector, &mut || a.precondition(&p, &mut x).unwrap());
         Ok(())
     })
 }

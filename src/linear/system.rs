@@ -111,6 +111,9 @@ impl<'a> System<'a> {
             Map::Matrix(a) => &**a,
         };
         a.multiply::<1>(x, y);
+        if a.coupling.is_none() && a.scale == 1.0 {
+            return Ok(());
+        }
         threads::for_chunks(y, |rows, y| {
             for (i, y) in rows.zip(y) {
                 let rest =
