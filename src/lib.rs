@@ -22,10 +22,10 @@
 
 // Each layer uses only those above it.
 mod error;
+mod runtime;
+
 mod options;
 mod report;
-
-mod runtime;
 
 mod operator;
 mod space;
@@ -51,5 +51,6 @@ pub use linear::{Description, Problem, Solver, solve};
 pub use operator::Operator;
 pub use options::*;
 pub use report::{Monitor, Progress, Report, Status};
+pub use runtime::Communicator;
 pub use space::{Host, Space};
 pub use sparse::{Index, MAX_DIMENSION, MAX_ENTRIES, Matrix, Stored};

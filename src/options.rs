@@ -1,7 +1,9 @@
 //! The one table of options, behind Rust, C, Python, the command and the manual.
 
+use std::sync::Arc;
+
 use crate::error::{Error, Result, require};
-use crate::runtime::MAX_THREADS;
+use crate::runtime::{self, Communicator, MAX_THREADS, ranks};
 
 /// A type that an option can have.
 trait Value: Sized {
@@ -189,11 +191,14 @@ macro_rules! options {
         #[derive(Clone, Debug, PartialEq)]
         pub struct Options {
             $($(#[doc = $help])+ pub $name: $type,)+
+            /// Spreads a run over several processes, each of which makes the same calls with the same
+            /// options and its own part of every vector.
+            pub communicator: Option<Arc<dyn Communicator>>,
         }
 
         impl Default for Options {
             fn default() -> Self {
-                Self { $($name: $default,)+ }
+                Self { $($name: $default,)+ communicator: None }
             }
         }
 
@@ -303,6 +308,20 @@ impl Options {
         require!(self.threads <= MAX_THREADS, "option threads must be at most {MAX_THREADS}");
         require!(self.block_size != Some(0), "option block_size must be at least 1");
         self.check_each()
+    }
+
+    /// Whether there is more than one rank.
+    pub(crate) fn is_distributed(&self) -> bool {
+        self.communicator.as_ref().is_some_and(|communicator| communicator.size() > 1)
+    }
+
+    /// Checks the options, and runs `work` on their ranks and threads.
+    #[inline]
+    pub(crate) fn run<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        ranks::together(self.communicator.as_ref(), || {
+            self.check()?;
+            runtime::run(self.threads, work)
+        })
     }
 }
 

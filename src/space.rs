@@ -1,11 +1,12 @@
 //! Vectors with their inner product.
 
+use std::array::from_fn;
 use std::ops::{DerefMut, Range};
 
 use crate::error::{Result, require};
 use crate::runtime::simd::{self, lanes, vectorized};
 use crate::runtime::threads::{self, chunk_len, ranges};
-use crate::runtime::{self, Buffer, MAX_THREADS};
+use crate::runtime::{self, Buffer, MAX_THREADS, ranks};
 
 /// Where vectors live. The algorithms never index a vector; they ask its space.
 ///
@@ -48,7 +49,8 @@ pub trait Space<const K: usize = 1> {
     }
 }
 
-/// Vectors in this process's memory, as slices with their `K` columns interleaved.
+/// Vectors in main memory, as slices with their `K` columns interleaved. In a distributed run each
+/// rank holds a part.
 #[derive(Clone, Copy, Debug)]
 pub struct Host<const K: usize = 1> {
     len: usize,
@@ -79,7 +81,7 @@ impl<const K: usize> Host<K> {
         ranges(self.len, self.chunk_len())
     }
 
-    /// The largest magnitude in each column; NaN if there is one.
+    /// The largest magnitude in this rank's part of each column; NaN if there is one.
     pub(crate) fn largest(&self, x: &[f64]) -> [f64; K] {
         let in_chunk = |range: Range<usize>| {
             vectorized(
@@ -126,6 +128,11 @@ impl<const K: usize> Space<K> for Host<K> {
                 || simd::dot(&x[range.clone()], &y[range]),
             )
         })
+    }
+
+    #[inline]
+    fn reduce<const N: usize>(&self, partial: [[f64; K]; N]) -> [[f64; K]; N] {
+        ranks::fold(partial, |a, b| from_fn(|n| from_fn(|k| a[n][k] + b[n][k])))
     }
 
     /// Reads four vectors and writes two, once.

@@ -7,7 +7,8 @@ use std::sync::{Mutex, MutexGuard, Once, TryLockError};
 
 use super::pointer::text;
 use super::status::conjugo_status::{self, *};
-use crate::Error;
+use crate::runtime::ranks;
+use crate::{Error, Options};
 
 thread_local! {
     static LAST_ERROR: RefCell<CString> = RefCell::default();
@@ -37,6 +38,20 @@ pub(super) fn guard(body: impl FnOnce() -> Result<(), Failure>) -> conjugo_statu
     // The slot is gone if the thread is already ending.
     let _ = LAST_ERROR.try_with(|last| last.replace(CString::new(message).unwrap_or_default()));
     status
+}
+
+/// [`guard`], for an entry point that all ranks of the options' communicator call: an error that only
+/// one of them finds, such as a null pointer, reaches the rest.
+pub(super) fn guard_ranks(options: &Options, body: impl FnOnce() -> Result<(), Failure>) -> conjugo_status {
+    if !options.is_distributed() {
+        return guard(body);
+    }
+    guard(|| {
+        ranks::together(options.communicator.as_ref(), || match body() {
+            Err(Failure(status, cause)) if (status as i32) < 0 => Err(Error::Invalid(cause)),
+            outcome => Ok(outcome),
+        })?
+    })
 }
 
 /// A Rust program that links this library still sees its own panics.

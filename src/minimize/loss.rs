@@ -182,7 +182,8 @@ impl<R: Rows> Loss<R> {
         let (l2, l1) = (self.l2 / rows as f64, options.l1 / rows as f64);
         let squares = |i| x.row(i).map(|(_, value)| value * value).sum::<f64>() + (w.len() - columns) as f64;
         let steepest = (0..rows).map(squares).fold(f64::MIN_POSITIVE, f64::max) / 4.0 + l2;
-        let batched = Options { step: options.step.or(Some(steepest.min(f64::MAX).recip())), l1, ..options };
+        let batched =
+            Options { step: options.step.or(Some(steepest.min(f64::MAX).recip())), l1, ..options.clone() };
         let mut mean = |w: &[f64], batch: &[usize], gradient: &mut [f64]| {
             gradient.fill(0.0);
             let (share, mut value) = (1.0 / batch.len() as f64, 0.0);

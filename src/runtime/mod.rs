@@ -1,4 +1,4 @@
-//! Threads, memory and SIMD.
+//! Threads, ranks, memory and SIMD.
 //!
 //! Every public entry point wraps its work in [`run`], which gives the code below it a team of
 //! threads and an arena of large buffers through a thread-local. Outside `run` the same code
@@ -6,6 +6,8 @@
 
 mod arena;
 mod buffer;
+mod group;
+pub(crate) mod ranks;
 pub(crate) mod simd;
 mod team;
 pub(crate) mod threads;
@@ -16,6 +18,7 @@ use std::sync::Arc;
 
 pub(crate) use arena::{available_bytes, out_of_memory};
 pub(crate) use buffer::{Buffer, Scatter};
+pub use group::Communicator;
 
 use crate::error::{Error, Result};
 
