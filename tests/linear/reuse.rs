@@ -47,7 +47,8 @@ fn time_steps_conserve_heat_across_new_values() {
     let step = |dt: f64| weighted_grid(&[100, 100], |_, _| dt).shifted(1.0);
     for options in every_preconditioner() {
         let mut solver =
-            Solver::new(step(1.0).matrix(), &Options { rtol: 1e-10, warm_start: true, ..options }).unwrap();
+            Solver::new(step(1.0).matrix(), &Options { rtol: 1e-10, warm_start: true, ..options.clone() })
+                .unwrap();
         let (mut u, mut setups) = (vec![0.0; 10_000], 0);
         u[0] = 1.0;
         for k in 0..50 {
@@ -101,7 +102,7 @@ fn the_bits_do_not_depend_on_the_threads() {
             let b = a.times(&noise(a.n, 1));
             let run = |threads| {
                 let problem = positions.map_or_else(|| a.problem(), |at| a.problem().coordinates(3, at));
-                let (x, report) = solved(problem, &b, &Options { threads, ..options });
+                let (x, report) = solved(problem, &b, &Options { threads, ..options.clone() });
                 (x, report.history)
             };
             let serial = run(1);

@@ -39,7 +39,7 @@ fn a_load_outside_the_range_is_inconsistent() {
             let (x, report) = attempt(
                 grid(&[5]).problem(),
                 &[1.0, 0.0, 0.0, 0.0, 0.0],
-                &Options { project_rhs, ..options },
+                &Options { project_rhs, ..options.clone() },
             );
             assert_eq!(report.status, if project_rhs { Status::Converged } else { Status::Inconsistent });
             assert_close(&x, &[1.2, 0.4, -0.2, -0.6, -0.8], 1e-7);
@@ -56,8 +56,11 @@ fn rounding_is_not_inconsistency() {
     b[99] = -9.9;
     for options in every_preconditioner() {
         solved(grid(&[100]).problem(), &b, &options);
-        let (x, _) =
-            solved(grid(&[5]).shifted(1e-10).problem(), &[1.0; 5], &Options { rtol: 1e-5, ..options });
+        let (x, _) = solved(
+            grid(&[5]).shifted(1e-10).problem(),
+            &[1.0; 5],
+            &Options { rtol: 1e-5, ..options.clone() },
+        );
         assert_close(&x, &[1e10; 5], 1e6);
     }
 }

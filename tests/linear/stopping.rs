@@ -29,7 +29,7 @@ fn the_recurrence_is_not_believed() {
     let mut a = weighted_grid(&[50], |k, _| if k % 2 == 0 { 1e8 } else { 1.0 });
     a.add(0, 0, 1.0);
     for options in every_preconditioner() {
-        let (x, report) = attempt(a.problem(), &[1.0; 50], &Options { rtol: 1e-12, ..options });
+        let (x, report) = attempt(a.problem(), &[1.0; 50], &Options { rtol: 1e-12, ..options.clone() });
         assert_eq!(report.status, Status::AccuracyLimit, "{:?}", report.preconditioner);
         assert!((1e-8..1e-4).contains(&report.residual), "{report}");
         assert!((x[49] / 650.0 - 1.0).abs() < 1e-5);
@@ -41,11 +41,16 @@ fn nothing_to_do() {
     for options in every_preconditioner() {
         for warm_start in [false, true] {
             let mut x = [1.0, 2.0, 3.0];
-            conjugo::solve(tridiagonal(3).problem(), &[0.0; 3], &mut x, &Options { warm_start, ..options })
-                .unwrap();
+            conjugo::solve(
+                tridiagonal(3).problem(),
+                &[0.0; 3],
+                &mut x,
+                &Options { warm_start, ..options.clone() },
+            )
+            .unwrap();
             assert_eq!(x, [0.0; 3]);
         }
-        let (mut x, exact) = ([1.0; 3], Options { rtol: 0.0, warm_start: true, ..options });
+        let (mut x, exact) = ([1.0; 3], Options { rtol: 0.0, warm_start: true, ..options.clone() });
         let report = conjugo::solve(tridiagonal(3).problem(), &[1.0, 0.0, 1.0], &mut x, &exact).unwrap();
         assert_eq!((x, report.iterations, report.residual), ([1.0; 3], 0, 0.0));
         assert_eq!(solved(Triplets::new(0).problem(), &[], &options).1.iterations, 0);
@@ -85,7 +90,8 @@ fn a_rising_residual_is_followed_to_the_end() {
     let eigenvalue = |k: f64| (k * std::f64::consts::PI / 202.0).sin().powi(2);
     assert_close(&[report.condition_estimate * eigenvalue(1.0) / eigenvalue(99.0)], &[1.0], 1e-2);
 
-    let (x, report) = attempt(a.problem(), &[1.0; 100], &Options { max_iterations: Some(3), ..options });
+    let (x, report) =
+        attempt(a.problem(), &[1.0; 100], &Options { max_iterations: Some(3), ..options.clone() });
     assert_eq!((report.status, report.iterations), (Status::IterationLimit, 3));
     assert_close(&[report.residual], &[a.residual(&x, &[1.0; 100])], 1e-12);
 }
