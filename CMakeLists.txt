@@ -33,7 +33,7 @@ set(built "${CONJUGO_TARGET_DIR}/${profile_dir}")
 set(conjugo_libraries "${PROJECT_BINARY_DIR}/lib")
 set(conjugo_headers "${PROJECT_SOURCE_DIR}/include")
 add_custom_target(conjugo_cargo ALL
-  COMMAND "${CONJUGO_CARGO}" rustc --lib --locked --no-default-features --profile ${CONJUGO_PROFILE}
+  COMMAND "${CONJUGO_CARGO}" rustc --package conjugo --lib --locked --profile ${CONJUGO_PROFILE}
           --target-dir "${CONJUGO_TARGET_DIR}" -- -C link-arg=${soname_flag}
   COMMAND "${CMAKE_COMMAND}" -E make_directory "${conjugo_libraries}"
   COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${built}/${link_name}" "${conjugo_libraries}/${shared_name}"

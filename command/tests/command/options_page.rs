@@ -28,8 +28,8 @@ fn is_current() {
     });
     let page = INTRODUCTION.to_string() + &rows.collect::<String>();
     if env::var_os("CONJUGO_WRITE_DOCS").is_some() {
-        fs::write("docs/options.md", &page).unwrap();
+        fs::write("../docs/options.md", &page).unwrap();
     }
-    let is_current = fs::read_to_string("docs/options.md").is_ok_and(|found| found == page);
+    let is_current = fs::read_to_string("../docs/options.md").is_ok_and(|found| found == page);
     assert!(is_current, "run CONJUGO_WRITE_DOCS=1 cargo test --test command options_page");
 }

@@ -36,7 +36,7 @@ impl Desk {
 
 #[test]
 fn the_sample_is_solved_and_plotted() {
-    let line = "solve samples/plate.mtx --rhs samples/plate_rhs.mtx --plot --preconditioner jacobi";
+    let line = "solve ../samples/plate.mtx --rhs ../samples/plate_rhs.mtx --plot --preconditioner jacobi";
     let output = Command::new(env!("CARGO_BIN_EXE_conjugo")).args(line.split(' ')).output().unwrap();
     let text = String::from_utf8(output.stdout).unwrap();
     assert!(output.status.success() && text.contains("converged after") && text.contains("1e-8 |"), "{text}");
@@ -44,7 +44,7 @@ fn the_sample_is_solved_and_plotted() {
 
 #[test]
 fn standard_output_can_carry_x_alone() {
-    let line = "solve samples/plate.mtx --output -";
+    let line = "solve ../samples/plate.mtx --output -";
     let output = Command::new(env!("CARGO_BIN_EXE_conjugo")).args(line.split(' ')).output().unwrap();
     assert_eq!(MatrixFile::read(output.stdout.as_slice(), 1).unwrap().shape(), (1600, 1));
 }
