@@ -1,16 +1,7 @@
-// conjugo.hpp: containers, lambdas and exceptions.
+// Linear systems in C++: containers, lambdas and exceptions.
 #include <conjugo.hpp>
 
-#include "check.h"
-
-template <class Exception, class Body> bool throws(Body body) {
-    try {
-        body();
-    } catch (const Exception &) {
-        return true;
-    }
-    return false;
-}
+#include "check.hpp"
 
 int main() {
     const std::vector<std::size_t> start{0, 2, 5, 7};
@@ -26,7 +17,6 @@ int main() {
     CHECK(throws<conjugo::Error>([&] { conjugo::Options().set("rtol", -1); }));
     CHECK(throws<conjugo::NotConverged>([&] { conjugo::solve(a, b, x, conjugo::Options().set("max_iterations", 0)); }));
 
-    struct Own {};
     bool fails = true;
     conjugo::Solver solver(conjugo::Problem(3, [&](const double *in, double *out) {
         if (fails) throw Own();
