@@ -121,6 +121,7 @@ contains
     pairs(1, :) = [1, 1, 2, 2, 2, 3, 3]
     pairs(2, :) = column
     wide = pairs
+    table = 0
     call solver%setup(3, pairs(1, :), pairs(2, :), values, status, layout=CONJUGO_TRIPLETS)
     call solver%update(wide(0, :), wide(1, :), 2 * values, status)
     call solver%solve(b, table(2, :), status)
