@@ -212,6 +212,55 @@ typedef struct conjugo_progress {
 } conjugo_progress;
 
 /**
+ * Starts sending a copy of the bytes to another rank, without waiting for it to receive them.
+ */
+typedef int32_t (*conjugo_send_fn)(void *user, int32_t to, const void *bytes, size_t count);
+
+/**
+ * Waits for another rank's next message, and lends its bytes until the next call of any callback.
+ */
+typedef int32_t (*conjugo_receive_fn)(void *user, int32_t from, const void **bytes, size_t *count);
+
+/**
+ * Waits until every message has left.
+ */
+typedef int32_t (*conjugo_flush_fn)(void *user);
+
+/**
+ * Frees `user`.
+ */
+typedef void (*conjugo_release_fn)(void *user);
+
+/**
+ * Messages among the processes of a distributed run; conjugo_mpi.h fills this in for MPI. Messages from
+ * one rank to another must arrive in the order sent, on a channel that nothing else uses.
+ */
+typedef struct conjugo_communicator {
+  /**
+   * This process's number, from zero.
+   */
+  int32_t rank;
+  /**
+   * How many processes there are.
+   */
+  int32_t ranks;
+  conjugo_send_fn send;
+  conjugo_receive_fn receive;
+  /**
+   * Optional. Called at the end of each call into the library.
+   */
+  conjugo_flush_fn flush;
+  /**
+   * Optional. Called once the options, and every handle made with them, have been freed.
+   */
+  conjugo_release_fn release;
+  /**
+   * Passed to the callbacks.
+   */
+  void *user;
+} conjugo_communicator;
+
+/**
  * How a linear solve went. It is written unless the call's status is negative.
  */
 typedef struct conjugo_report {
@@ -254,6 +303,7 @@ typedef struct conjugo_report {
 /**
  * A view of a sparse matrix. Entries may come in any order, and repeated ones are summed.
  * The defaults are compressed rows, 32-bit indices counted from zero, and both triangles.
+ * In a distributed run it is this rank's band of rows, with columns counted over the whole matrix.
  */
 typedef struct conjugo_matrix {
   size_t rows;
@@ -736,8 +786,22 @@ enum conjugo_status conjugo_options_set_number(struct conjugo_options *options,
 const char *conjugo_status_name(int32_t status);
 
 /**
+ * Makes every run with these options a distributed one, or with NULL, a local one again. The table
+ * is copied, and its `release` is called even if this fails.
+ */
+enum conjugo_status conjugo_options_set_communicator(struct conjugo_options *options,
+                                                     const struct conjugo_communicator *communicator);
+
+/**
+ * For wrappers in other languages, in a distributed run: stands in for a call that this rank cannot
+ * make, so that the other ranks' calls fail too. Otherwise it is conjugo_refuse.
+ */
+enum conjugo_status conjugo_refuse_together(const struct conjugo_options *options,
+                                            const char *cause);
+
+/**
  * Solves A x = b for an n by n matrix in compressed rows, with both triangles, counted from zero.
- * `x` is read only if the option warm_start is set.
+ * `x` is read only if the option warm_start is set. In a distributed run, `n` counts this rank's rows.
  */
 enum conjugo_status conjugo_solve_csr_i32(int32_t n,
                                           const int32_t *row_start,
@@ -751,7 +815,7 @@ enum conjugo_status conjugo_solve_csr_i32(int32_t n,
 /**
  * Solves A x = b once, for `count` right-hand sides stored one after another, with a report for each.
  * The status is that of the first to fall short. `x` may be `b`, and is read only if the option
- * warm_start is set. The monitor is called only if `count` is 1.
+ * warm_start is set. With several, the monitor sees the one that has taken the most steps in its group.
  */
 enum conjugo_status conjugo_solve(const struct conjugo_problem *problem,
                                   size_t count,
@@ -776,7 +840,7 @@ enum conjugo_status conjugo_solver_free(struct conjugo_solver *solver);
 
 /**
  * Solves as conjugo_solve does, reusing the set-up. NULL options stand for those of the set-up;
- * others replace them for this call, except for preconditioner and block_size.
+ * others replace them for this call, except for preconditioner, block_size and the communicator.
  */
 enum conjugo_status conjugo_solver_solve(struct conjugo_solver *solver,
                                          size_t count,

@@ -22,6 +22,8 @@ pub(crate) struct Step {
     pub alpha: f64,
     /// rᵀr after the step, from the recurrence.
     pub residual_squared: f64,
+    /// The whole of what [`Rule::extra_sum`] gave.
+    pub extra: f64,
 }
 
 /// Why a column stopped.
@@ -42,6 +44,11 @@ pub(crate) enum Ending {
 pub(crate) trait Rule<S: Space<K>, const K: usize = 1> {
     /// Which columns are finished after `steps`. A column that had stopped has no step.
     fn finished(&mut self, space: &S, steps: [Option<Step>; K], x: &S::Vector, r: &S::Vector) -> [bool; K];
+
+    /// This process's part of one more sum over the new residual, to travel with rᵀr.
+    fn extra_sum(&mut self, _space: &S, _r: &S::Vector) -> [f64; K] {
+        [0.0; K]
+    }
 }
 
 /// CG's work vectors.
@@ -68,6 +75,9 @@ impl<S: Space<K>, const K: usize> Cg<S, K> {
 
     /// Improves the `active` columns of `x`, with the preconditioner `m`, until each has stopped.
     /// Their residuals must not be zero.
+    ///
+    /// Across ranks a step makes two reductions, because rᵀr waits to travel with the next rᵀz. The
+    /// price is one needless use of the preconditioner at the end.
     pub(crate) fn iterate(
         &mut self,
         space: &S,
@@ -81,12 +91,16 @@ impl<S: Space<K>, const K: usize> Cg<S, K> {
         let mut own_z = (!m.is_fixed()).then(|| z.get_or_insert_with(|| space.zeros()));
         let mut columns = active.map(Column::new);
         let stopped = |columns: &[Column; K]| columns.iter().all(|column| column.ending.is_some());
-        let mut first = true;
+        let (mut first, mut waiting) = (true, None);
         while !stopped(&columns) {
             let rho = m.apply_dot(space, r, own_z.as_deref_mut().unwrap_or(q))?;
             let z = own_z.as_deref().unwrap_or(q);
             let drift = (own_z.is_some() && !first).then(|| space.dot(z, q));
-            let [rho, zq] = space.reduce([rho, drift.unwrap_or([0.0; K])]);
+            let [squares, extra] = waiting.unwrap_or([[0.0; K]; 2]);
+            let [rho, zq, squares, extra] = space.reduce([rho, drift.unwrap_or([0.0; K]), squares, extra]);
+            if waiting.is_some() {
+                consult(rule, space, &mut columns, [squares, extra], (x, r));
+            }
             let beta = from_fn(|k| columns[k].turn(rho[k], drift.map(|_| zq[k])));
             if stopped(&columns) {
                 break;
@@ -103,14 +117,28 @@ impl<S: Space<K>, const K: usize> Cg<S, K> {
             if stopped(&columns) {
                 break;
             }
-            let [squares] = space.reduce([space.advance(alpha, (p, x), (q, r))]);
-
-            let finished = rule.finished(space, from_fn(|k| columns[k].step(squares[k])), x, r);
-            for (column, _) in columns.iter_mut().zip(finished).filter(|(_, finished)| *finished) {
-                column.ending.get_or_insert(Ending::Satisfied);
+            let sums = [space.advance(alpha, (p, x), (q, r)), rule.extra_sum(space, r)];
+            if space.is_distributed() {
+                waiting = Some(sums);
+            } else {
+                consult(rule, space, &mut columns, sums, (x, r));
             }
         }
         Ok(columns.map(|column| column.ending.unwrap_or(Ending::Satisfied)))
+    }
+}
+
+/// Shows the rule the latest steps, and stops the columns that it finds finished.
+fn consult<S: Space<K>, const K: usize>(
+    rule: &mut impl Rule<S, K>,
+    space: &S,
+    columns: &mut [Column; K],
+    [squares, extra]: [[f64; K]; 2],
+    (x, r): (&S::Vector, &S::Vector),
+) {
+    let finished = rule.finished(space, from_fn(|k| columns[k].step(squares[k], extra[k])), x, r);
+    for (column, _) in columns.iter_mut().zip(finished).filter(|(_, finished)| *finished) {
+        column.stop(Ending::Satisfied);
     }
 }
 
@@ -164,7 +192,7 @@ impl Column {
         alpha
     }
 
-    fn step(&self, residual_squared: f64) -> Option<Step> {
-        self.ending.is_none().then_some(Step { residual_squared, ..self.latest })
+    fn step(&self, residual_squared: f64, extra: f64) -> Option<Step> {
+        self.ending.is_none().then_some(Step { residual_squared, extra, ..self.latest })
     }
 }

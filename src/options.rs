@@ -1,5 +1,6 @@
 //! The one table of options, behind Rust, C, Python, the command and the manual.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use crate::error::{Error, Result, require};
@@ -298,7 +299,8 @@ options! {
     /// Least squares has also converged when the next step changes no parameter by more than this
     /// share of it. Automatic: rounding error.
     xtol: Option<f64> = None, "auto";
-    /// Threads to use. Zero: CONJUGO_NUM_THREADS, or else every CPU that the process may use.
+    /// Threads to use. Zero: CONJUGO_NUM_THREADS, or else every CPU that the process may use; ranks that
+    /// may use the same CPUs divide them.
     threads: usize = 0, "0";
 }
 
@@ -315,12 +317,21 @@ impl Options {
         self.communicator.as_ref().is_some_and(|communicator| communicator.size() > 1)
     }
 
+    /// A digest of the options that decide which way a run goes.
+    fn fingerprint(&self) -> usize {
+        let shared = Self { threads: 0, communicator: None, l1_start: 0, l1_end: None, ..self.clone() };
+        BuildHasherDefault::<DefaultHasher>::new().hash_one(format!("{shared:?}")) as usize
+    }
+
     /// Checks the options, and runs `work` on their ranks and threads.
     #[inline]
     pub(crate) fn run<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         ranks::together(self.communicator.as_ref(), || {
             self.check()?;
-            runtime::run(self.threads, work)
+            if ranks::count() > 1 {
+                ranks::require_same("the options", Some(self.fingerprint()))?;
+            }
+            runtime::run_on_rank(self.threads, work)
         })
     }
 }

@@ -3,7 +3,7 @@
 use std::array::from_fn;
 use std::ops::{DerefMut, Range};
 
-use crate::error::{Result, require};
+use crate::error::{Result, require, require_finite};
 use crate::runtime::simd::{self, lanes, vectorized};
 use crate::runtime::threads::{self, chunk_len, ranges};
 use crate::runtime::{self, Buffer, MAX_THREADS, ranks};
@@ -43,6 +43,11 @@ pub trait Space<const K: usize = 1> {
         self.dot(r, r)
     }
 
+    /// Whether other processes hold parts of the vectors. A space that says so must also [`reduce`](Space::reduce).
+    fn is_distributed(&self) -> bool {
+        false
+    }
+
     /// Adds partial sums over all processes.
     fn reduce<const N: usize>(&self, partial: [[f64; K]; N]) -> [[f64; K]; N] {
         partial
@@ -62,6 +67,11 @@ impl Host {
     pub fn with_threads<T>(threads: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
         require!(threads <= MAX_THREADS, "threads must be at most {MAX_THREADS}");
         runtime::run(threads, work)
+    }
+
+    /// ‖x‖, over all ranks.
+    pub(crate) fn length(&self, x: &[f64]) -> f64 {
+        ranks::sum(self.dot(x, x))[0].sqrt()
     }
 }
 
@@ -91,6 +101,23 @@ impl<const K: usize> Host<K> {
         };
         threads::fold(self.chunks(), [0.0; K], in_chunk, simd::larger)
     }
+}
+
+/// Checks the caller's `values`, and cuts them into vectors of `n` entries. Every rank gets as many.
+pub(crate) fn split_vectors<'v>(
+    name: &str,
+    values: &'v [f64],
+    n: usize,
+) -> Result<impl Iterator<Item = &'v [f64]> + use<'v>> {
+    require!(
+        values.len().is_multiple_of(n),
+        "{name} has {} entries, which is no multiple of {n}",
+        values.len()
+    );
+    require_finite(name, values, values.len())?;
+    let count =
+        ranks::require_same(&format!("the number of vectors in {name}"), values.len().checked_div(n))?;
+    Ok((0..count).map(move |k| &values[k * n..][..n]))
 }
 
 #[inline(always)]
@@ -128,6 +155,11 @@ impl<const K: usize> Space<K> for Host<K> {
                 || simd::dot(&x[range.clone()], &y[range]),
             )
         })
+    }
+
+    #[inline]
+    fn is_distributed(&self) -> bool {
+        ranks::count() > 1
     }
 
     #[inline]

@@ -103,7 +103,7 @@ def _indices(array: NDArray[Any]) -> NDArray[Any]:
 class MatrixView:
     """Holds a `conjugo_matrix *` for any SciPy sparse matrix or dense array, and the arrays behind it."""
 
-    def __init__(self, name: str, a: Any, stored: str = "full") -> None:
+    def __init__(self, name: str, a: Any, stored: str = "full", by_rows: bool = False) -> None:
         if stored not in _STORED:
             raise ValueError(f"stored must be one of {', '.join(_STORED)}, not {stored!r}")
         is_sparse = scipy.sparse.issparse(a)
@@ -111,7 +111,7 @@ class MatrixView:
             a = real_array(name, a)
         if len(a.shape) != 2:
             raise ValueError(f"{name} must be a matrix, but has shape {a.shape}")
-        if not is_sparse or a.format not in _FORMATS:
+        if not is_sparse or a.format not in _FORMATS or (by_rows and a.format == "csc"):
             a = scipy.sparse.csr_array(a)
         self.shape: tuple[int, int] = a.shape
         value, layout = real_array(name, a.data), a.format

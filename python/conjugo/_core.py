@@ -58,12 +58,35 @@ def check(status: int) -> int:
 
 
 def make_options(values: Mapping[str, object]) -> Any:
-    """A `conjugo_options *` with these options set by name. None keeps a default."""
+    """A `conjugo_options *` with these options set by name. None keeps a default, and "comm" is an
+    mpi4py communicator."""
     options = ffi.gc(lib.conjugo_options_new(), lib.conjugo_options_free)
     for name, value in values.items():
-        if value is not None:
+        if value is not None and name != "comm":
             check(lib.conjugo_options_set(options, name.encode(), str(value).encode()))
-    return options
+    if values.get("comm") is None:
+        return options
+    from ._mpi import channel_of
+
+    channel = channel_of(values["comm"])
+    check(lib.conjugo_options_set_communicator(options, channel.table))
+    # The options keep the channel alive.
+    return ffi.gc(options, lambda _, channel=channel: None)
+
+
+class Preparing:
+    """Surrounds the checks before a call into the library that all ranks of `comm` make. If they fail
+    on one rank, that call fails on the others instead of waiting."""
+
+    def __init__(self, comm: Any) -> None:
+        self._options = None if comm is None else make_options({"comm": comm})
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if error is not None and self._options is not None:
+            lib.conjugo_refuse_together(self._options, str(error).encode(errors="replace"))
 
 
 @c_callback("conjugo_observe_fn")

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse.linalg import LinearOperator
 
 from ._arrays import Array, MatrixView, columns, iterate, pointer, unmasked, vector
-from ._core import Monitor, check, ffi, lib, make_options, text
+from ._core import Monitor, Preparing, check, ffi, lib, make_options, text
 from ._problem import Fixed, ProblemView, fixed_values
 from ._result import Description, NotConverged, SolveResult, combined, from_report
 
@@ -17,8 +17,6 @@ Callback = Callable[[Array], object]
 _REPORTS = ffi.typeof("conjugo_report[]")
 _REPORT_SIZE = ffi.sizeof("conjugo_report")
 _UNWATCHED = Monitor()
-# Right-hand sides per call. Ctrl-C is noticed between such groups.
-_GROUP = 8
 
 
 def solve(
@@ -41,6 +39,7 @@ def solve(
     block_size: int | None = None,
     threads: int | None = None,
     callback: Callback | None = None,
+    comm: Any = None,
 ) -> SolveResult:
     """Solves A x = b for symmetric positive (semi)definite A. The arguments are never changed.
 
@@ -80,6 +79,8 @@ def solve(
         By default CONJUGO_NUM_THREADS, or else every CPU that the process may use.
     callback : function
         Gets a copy of x after each iteration, and may raise StopIteration to stop.
+    comm : mpi4py communicator
+        Every rank calls this with its own band of A's rows, and its part of each vector.
 
     Raises
     ------
@@ -88,11 +89,11 @@ def solve(
     ValueError, TypeError
         The input cannot be used.
     """
-    problem = ProblemView(
-        A, preconditioner, laplacian, stored, diagonal, fixed, null_space, near_null_space, coordinates
-    )
-    settings = _settings(rtol, atol, maxiter, preconditioner, project_rhs, block_size, threads)
-    b = unmasked("b", b)
+    hints = diagonal, fixed, null_space, near_null_space, coordinates
+    settings = _settings(rtol, atol, maxiter, preconditioner, project_rhs, block_size, threads, comm)
+    with Preparing(comm):
+        problem = ProblemView(A, preconditioner, laplacian, stored, *hints, comm is not None)
+        b = unmasked("b", b)
     if b.ndim == 1:
         return _run(lib.conjugo_solve, problem.pointer, problem.n, b, x0, settings, callback)
     return _run(lib.conjugo_solver_solve, _set_up(problem, settings), problem.n, b, x0, settings, callback)
@@ -123,11 +124,15 @@ class Solver:
         project_rhs: bool = False,
         block_size: int | None = None,
         threads: int | None = None,
+        comm: Any = None,
     ) -> None:
-        problem = ProblemView(
-            A, preconditioner, laplacian, stored, diagonal, fixed, null_space, near_null_space, coordinates
+        hints = diagonal, fixed, null_space, near_null_space, coordinates
+        self._settings = _settings(
+            rtol, atol, maxiter, preconditioner, project_rhs, block_size, threads, comm
         )
-        self._settings = _settings(rtol, atol, maxiter, preconditioner, project_rhs, block_size, threads)
+        self._preparing = Preparing(comm)
+        with self._preparing:
+            problem = ProblemView(A, preconditioner, laplacian, stored, *hints, comm is not None)
         self._handle = _set_up(problem, self._settings)
         self._callbacks = problem.callbacks
         self._n, self._stored, self._fixed_count = problem.n, stored, int(problem.pointer.fixed_count)
@@ -150,21 +155,20 @@ class Solver:
         """Solves A x = b, as `solve` does. Tolerances given here hold for this call alone."""
         changes = {"rtol": rtol, "atol": atol, "max_iterations": maxiter}
         settings = self._settings | {name: value for name, value in changes.items() if value is not None}
-        return _run(lib.conjugo_solver_solve, self._handle, self._n, unmasked("b", b), x0, settings, callback)
+        return _run(lib.conjugo_solver_solve, self._handle, self._n, b, x0, settings, callback)
 
     def update(self, A: Any) -> None:
         """Takes a new matrix of the same size, or a Laplacian's new weights. With the same pattern
         the analysis is reused. After an error the solver still holds the old matrix."""
-        matrix = MatrixView("A", A, self._stored)
+        with self._preparing:
+            matrix = MatrixView("A", A, self._stored, self._settings["comm"] is not None)
         check(lib.conjugo_solver_update(self._handle, matrix.pointer))
 
     def set_fixed_values(self, values: ArrayLike) -> None:
         """Gives the fixed unknowns new values, in their original order. The set-up is kept."""
-        check(
-            lib.conjugo_solver_set_fixed_values(
-                self._handle, pointer(fixed_values(values, self._fixed_count))
-            )
-        )
+        with self._preparing:
+            values = fixed_values(values, self._fixed_count)
+        check(lib.conjugo_solver_set_fixed_values(self._handle, pointer(values)))
 
     def as_preconditioner(self) -> LinearOperator:
         """The preconditioner alone, a fixed symmetric operator, for `M=` in SciPy's solvers."""
@@ -186,8 +190,9 @@ class Solver:
 
     def _operator(self, function: Any) -> LinearOperator:
         def apply(x: ArrayLike) -> Array:
-            y = np.empty(self._n)
-            check(function(self._handle, pointer(vector("the vector", x, self._n)), pointer(y)))
+            with self._preparing:
+                x, y = vector("the vector", x, self._n), np.empty(self._n)
+            check(function(self._handle, pointer(x), pointer(y)))
             return y
 
         return LinearOperator(self.shape, matvec=apply, rmatvec=apply, dtype=np.float64)
@@ -201,6 +206,7 @@ def _settings(
     project_rhs: bool,
     block_size: int | None,
     threads: int | None,
+    comm: Any,
 ) -> dict[str, object]:
     name = preconditioner if isinstance(preconditioner, str) else None
     return {
@@ -211,13 +217,15 @@ def _settings(
         "project_rhs": project_rhs or None,
         "block_size": block_size,
         "threads": threads,
+        "comm": comm,
     }
 
 
 def _set_up(problem: ProblemView, settings: dict[str, object]) -> Any:
-    out = ffi.new("conjugo_solver **")
+    with Preparing(settings["comm"]):
+        options, out = make_options(settings), ffi.new("conjugo_solver **")
     try:
-        check(lib.conjugo_solver_new(problem.pointer, make_options(settings), out))
+        check(lib.conjugo_solver_new(problem.pointer, options, out))
     finally:
         # Ctrl-C during set-up is raised just after it, and must not leak the solver.
         handle = ffi.gc(out[0], lib.conjugo_solver_free)
@@ -228,24 +236,26 @@ def _run(
     function: Any,
     system: Any,
     n: int,
-    b: Array,
+    b: ArrayLike,
     x0: ArrayLike | None,
     settings: dict[str, object],
     callback: Callback | None,
 ) -> SolveResult:
     """Calls `conjugo_solve` or `conjugo_solver_solve`, which differ only in what `system` is."""
-    rhs = columns("b", b, n)
-    x = np.empty(rhs.shape) if x0 is None else columns("x0", x0, n).copy()
-    if x.shape != rhs.shape:
-        raise ValueError(f"x0 has {len(x)} columns, but b has {len(rhs)}")
-    if len(rhs) == 0:
-        raise ValueError("b has no columns")
-    options = make_options(settings if x0 is None else settings | {"warm_start": True})
+    with Preparing(settings["comm"]):
+        b = unmasked("b", b)
+        rhs = columns("b", b, n)
+        x = np.empty(rhs.shape) if x0 is None else columns("x0", x0, n).copy()
+        if x.shape != rhs.shape:
+            raise ValueError(f"x0 has {len(x)} columns, but b has {len(rhs)}")
+        if len(rhs) == 0:
+            raise ValueError("b has no columns")
+        options = make_options(settings if x0 is None else settings | {"warm_start": True})
     monitor = _UNWATCHED if callback is None else Monitor(lambda progress: callback(iterate(progress)))
-    group = _GROUP if callback is None else 1
+    # A callback follows one column at a time.
+    count = len(rhs) if callback is None else 1
     results: list[SolveResult] = []
-    for first in range(0, len(rhs), group):
-        count = min(group, len(rhs) - first)
+    for first in range(0, len(rhs), count):
         reports = ffi.new(_REPORTS, count)
         reports[0].size = _REPORT_SIZE
         check(

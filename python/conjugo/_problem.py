@@ -77,6 +77,7 @@ class ProblemView:
         null_space: ArrayLike | None,
         near_null_space: ArrayLike | None,
         coordinates: ArrayLike | None,
+        is_band: bool,
     ) -> None:
         self.pointer = problem = ffi.new(_PROBLEM)
         self.callbacks: list[Any] = []
@@ -85,8 +86,8 @@ class ProblemView:
             self.n = problem.unknowns = n = _size("A", a.shape)
             problem.matrix_free = self._operator("the operator's result", a.matvec)
         else:
-            self._matrix = MatrixView("A", a, stored)
-            self.n = n = _size("A", self._matrix.shape)
+            self._matrix = MatrixView("A", a, stored, is_band)
+            self.n = n = self._matrix.shape[0] if is_band else _size("A", self._matrix.shape)
             problem.matrix = self._matrix.pointer[0]
         problem.laplacian = bool(laplacian)
         if preconditioner is not None and not isinstance(preconditioner, str):

@@ -4,6 +4,7 @@ use std::ffi::c_void;
 
 use super::pointer::{choice, input};
 use crate::error::{Result, require};
+use crate::runtime::ranks;
 use crate::{Index, MAX_DIMENSION, Matrix, Stored};
 
 /// How a matrix's entries are laid out.
@@ -39,6 +40,7 @@ use conjugo_stored::*;
 
 /// A view of a sparse matrix. Entries may come in any order, and repeated ones are summed.
 /// The defaults are compressed rows, 32-bit indices counted from zero, and both triangles.
+/// In a distributed run it is this rank's band of rows, with columns counted over the whole matrix.
 #[repr(C)]
 pub struct conjugo_matrix {
     pub rows: usize,
@@ -65,7 +67,9 @@ impl conjugo_matrix {
     pub(super) unsafe fn view<'a>(&self) -> Result<Matrix<'a>> {
         let (rows, columns) = (self.rows.cast_signed(), self.columns.cast_signed());
         require!(
-            self.rows.max(self.columns) <= MAX_DIMENSION,
+            self.rows <= MAX_DIMENSION
+                && (self.columns <= MAX_DIMENSION
+                    || (ranks::count() > 1 && columns >= 0 && self.format != CONJUGO_CSC as i32)),
             "the matrix is {rows} by {columns}, but each size must be from 0 to {MAX_DIMENSION}"
         );
         let widths = [(CONJUGO_INT32 as i32, 32), (CONJUGO_INT64 as i32, 64)];

@@ -10,6 +10,7 @@ mod options;
 mod pointer;
 mod status;
 
+mod communicator;
 mod problem;
 mod report;
 mod solver;

@@ -8,7 +8,7 @@ use super::status::conjugo_status;
 use crate::Options;
 
 /// Settings for a run. The manual lists their names; NULL stands for the defaults.
-pub struct conjugo_options(Options);
+pub struct conjugo_options(pub(super) Options);
 
 /// The options behind a pointer that may be null.
 pub(super) unsafe fn options_or_default(options: *const conjugo_options) -> Options {

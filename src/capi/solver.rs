@@ -4,17 +4,18 @@ use std::ptr::{null, null_mut};
 use std::sync::Mutex;
 
 use super::callback::{conjugo_monitor, watcher};
-use super::guard::{Failure, claim, guard};
+use super::guard::{Failure, claim, guard, guard_ranks};
 use super::matrix::conjugo_matrix;
 use super::options::{conjugo_options, options_or, options_or_default};
 use super::pointer::{Reports, input, object, output, with_pair};
 use super::problem::conjugo_problem;
 use super::report::{conjugo_description, conjugo_report, deliver};
 use super::status::conjugo_status::{self, CONJUGO_ERROR_BUSY};
+use crate::runtime::ranks;
 use crate::{Error, Matrix, Options, Report, Result, Solver};
 
 /// Solves A x = b for an n by n matrix in compressed rows, with both triangles, counted from zero.
-/// `x` is read only if the option warm_start is set.
+/// `x` is read only if the option warm_start is set. In a distributed run, `n` counts this rank's rows.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn conjugo_solve_csr_i32(
     n: i32,
@@ -26,19 +27,19 @@ pub unsafe extern "C" fn conjugo_solve_csr_i32(
     options: *const conjugo_options,
     report: *mut conjugo_report,
 ) -> conjugo_status {
-    guard(|| {
+    let options = options_or_default(options);
+    guard_ranks(&options, || {
         let out = Reports::new(report)?;
         let n = usize::try_from(n).map_err(|_| Error::Invalid(format!("n cannot be {n}")))?;
         let row_start = input("row_start", row_start, n + 1)?;
         // The check of the starts names a negative one.
         let entries = usize::try_from(row_start[n]).unwrap_or(0);
         let a = Matrix::csr(
-            (n, n),
+            (n, ranks::total(n)),
             row_start,
             input("column", column, entries)?,
             input("value", value, entries)?,
         );
-        let options = options_or_default(options);
         let outcome = Solver::once(a.into(), &options, |solver| solve(solver, 1, b, x, null()));
         deliver(outcome, &out)
     })
@@ -46,7 +47,7 @@ pub unsafe extern "C" fn conjugo_solve_csr_i32(
 
 /// Solves A x = b once, for `count` right-hand sides stored one after another, with a report for each.
 /// The status is that of the first to fall short. `x` may be `b`, and is read only if the option
-/// warm_start is set. The monitor is called only if `count` is 1.
+/// warm_start is set. With several, the monitor sees the one that has taken the most steps in its group.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn conjugo_solve(
     problem: *const conjugo_problem,
@@ -57,9 +58,10 @@ pub unsafe extern "C" fn conjugo_solve(
     monitor: *const conjugo_monitor,
     reports: *mut conjugo_report,
 ) -> conjugo_status {
-    guard(|| {
+    let options = options_or_default(options);
+    guard_ranks(&options, || {
         let (problem, out) = (object("problem", problem)?, Reports::new(reports)?);
-        let (fixed, options) = (problem.fixed()?, options_or_default(options));
+        let fixed = problem.fixed()?;
         let outcome =
             Solver::once(problem.view(&fixed)?, &options, |solver| solve(solver, count, b, x, monitor));
         deliver(outcome, &out)
@@ -74,9 +76,11 @@ unsafe fn solve(
     monitor: *const conjugo_monitor,
 ) -> Result<Vec<Report>> {
     let n = solver.describe().unknowns;
+    let monitor = &mut watcher(monitor, n);
+    ranks::require_same("the number of right-hand sides", Some(count))?;
     with_pair(("b", b), ("x", x), n.saturating_mul(count), |b, x| match count {
-        1 => Ok(vec![solver.solve_watched(b, x, &mut watcher(monitor, n))?]),
-        _ => solver.solve_many(count, b, x),
+        1 => Ok(vec![solver.solve_watched(b, x, monitor)?]),
+        _ => solver.solve_many_watched(count, b, x, monitor),
     })
 }
 
@@ -92,7 +96,8 @@ unsafe fn with_solver(
     handle: *const conjugo_solver,
     body: impl FnOnce(&mut Solver<'static>, &conjugo_solver) -> Result<(), Failure>,
 ) -> conjugo_status {
-    guard(|| {
+    let local = Options::default();
+    guard_ranks(handle.as_ref().map_or(&local, |handle| &handle.options), || {
         let handle = object("solver", handle)?;
         let mut solver = claim(&handle.solver)?;
         solver.options_mut().clone_from(&handle.options);
@@ -108,10 +113,11 @@ pub unsafe extern "C" fn conjugo_solver_new(
     options: *const conjugo_options,
     solver: *mut *mut conjugo_solver,
 ) -> conjugo_status {
-    guard(|| {
+    let options = options_or_default(options);
+    guard_ranks(&options, || {
         let out = &mut output("solver", solver, 1)?[0];
         *out = null_mut();
-        let (problem, options) = (object("problem", problem)?, options_or_default(options));
+        let (problem, options) = (object("problem", problem)?, options.clone());
         let solver = Mutex::new(Solver::new(problem.view(&problem.fixed()?)?, &options)?);
         *out = Box::into_raw(Box::new(conjugo_solver { solver, options, fixed_count: problem.fixed_count }));
         Ok(())
@@ -132,7 +138,7 @@ pub unsafe extern "C" fn conjugo_solver_free(solver: *mut conjugo_solver) -> con
 }
 
 /// Solves as conjugo_solve does, reusing the set-up. NULL options stand for those of the set-up;
-/// others replace them for this call, except for preconditioner and block_size.
+/// others replace them for this call, except for preconditioner, block_size and the communicator.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn conjugo_solver_solve(
     solver: *mut conjugo_solver,
@@ -202,8 +208,8 @@ pub unsafe extern "C" fn conjugo_solver_describe(
     solver: *mut conjugo_solver,
     description: *mut conjugo_description,
 ) -> conjugo_status {
-    with_solver(solver, |solver, _| {
-        Reports::new(description)?.write(0, solver.describe().into());
+    guard(|| {
+        Reports::new(description)?.write(0, claim(&object("solver", solver)?.solver)?.describe().into());
         Ok(())
     })
 }

@@ -4,8 +4,8 @@ use std::sync::{Arc, OnceLock};
 
 use super::fixed::Fixed;
 use crate::error::{Result, require};
-use crate::runtime::Buffer;
 use crate::runtime::simd::normalizer;
+use crate::runtime::{Buffer, ranks};
 use crate::space::Host;
 use crate::sparse::{Csr, FastMatrix, Layout, Matrix, Naming, Profile, Survey, laplacian, require_symmetric};
 
@@ -49,24 +49,25 @@ impl<'a> Assembled<'a> {
         }
         require!(largest.is_finite(), "the entries of a row add up to more than the largest number");
 
-        let scale = normalizer(largest);
+        let scale = normalizer(ranks::max([largest])[0]);
         if scale != 1.0 {
             let values = Buffer::map_of(csr.view().value, |value| value * scale);
             csr = csr.with_values(values);
         }
-        if !fixed.is_empty() {
+        if fixed.exist {
             let [free, rest] = fixed.split(csr.view());
             (csr, coupling) = (free, Some(rest));
         }
-        if scale != 1.0 || !fixed.is_empty() {
+        if scale != 1.0 || fixed.exist {
             survey = Survey::new(csr.view());
         }
 
-        let twin = previous.filter(|previous| previous.csr.view().has_pattern_of(csr.view()));
+        let twin = previous.filter(|previous| !ranks::any(!previous.csr.view().has_pattern_of(csr.view())));
         let layout =
             twin.map_or_else(|| Arc::new(Layout::new(csr.view())), |twin| twin.fast.layout().clone());
-        let (profile, is_large) = (Profile::new(csr.view(), &survey), csr.view().entries() >= ROUND_FROM);
-        let is_exact = FastMatrix::is_exact_in_single(csr.view().value);
+        let (profile, is_large) =
+            (Profile::new(csr.view(), &survey), ranks::any(csr.view().entries() >= ROUND_FROM));
+        let is_exact = !ranks::any(!FastMatrix::is_exact_in_single(csr.view().value));
         let is_rounded = is_large
             && !is_exact
             && profile.looks_well_conditioned()
@@ -117,7 +118,8 @@ impl<'a> Assembled<'a> {
     /// Proof from the diagonal alone that the matrix is not positive semidefinite.
     pub(super) fn flaw(&self) -> Option<String> {
         let Survey { diagonal, magnitude, .. } = self.survey();
-        let i = diagonal.iter().zip(magnitude.iter()).position(|(&d, &size)| d <= 0.0 && size > 0.0)?;
-        Some(format!("diagonal entry {} is {:?}", self.naming.entry(i, i), diagonal[i] / self.scale))
+        let i = diagonal.iter().zip(magnitude.iter()).position(|(&d, &size)| d <= 0.0 && size > 0.0);
+        let entry = |i: usize| self.naming.entry(self.csr.view(), i, i);
+        ranks::first(i.map(|i| format!("diagonal entry {} is {:?}", entry(i), diagonal[i] / self.scale)))
     }
 }

@@ -15,7 +15,7 @@ use crate::options::Preconditioner;
 use crate::precondition::{
     Cholesky, Finest, Grounding, Identity, IncompleteCholesky, Modes, Multigrid, Ordering, Symbolic,
 };
-use crate::runtime::{self, available_bytes};
+use crate::runtime::{self, available_bytes, out_of_memory, ranks};
 
 /// A preconditioner that takes work to build.
 #[derive(Clone, Copy, PartialEq)]
@@ -35,6 +35,8 @@ pub(super) struct Choice<'a> {
     /// None for an operator or the caller's own preconditioner: then there is nothing to choose.
     costs: Option<Costs>,
     recipe: Option<Recipe>,
+    /// [`Method::work`], on all ranks.
+    pub work: usize,
     /// Recipes that were too weak, or too large, for this matrix.
     ruled_out: Vec<Recipe>,
     ordering: Option<Ordering>,
@@ -64,6 +66,7 @@ impl<'a> Choice<'a> {
             modes,
             costs: None,
             recipe: None,
+            work: 0,
             ruled_out: Vec::new(),
             ordering: None,
             symbolic: None,
@@ -109,7 +112,13 @@ impl<'a> Choice<'a> {
             }
             Preconditioner::Auto => None,
             Preconditioner::IncompleteCholesky => Some(Recipe::Incomplete),
-            Preconditioner::Cholesky => Some(Recipe::Cholesky),
+            Preconditioner::Cholesky => {
+                require!(
+                    ranks::count() == 1,
+                    "the cholesky preconditioner needs the whole matrix on one process"
+                );
+                Some(Recipe::Cholesky)
+            }
             Preconditioner::Multigrid => Some(Recipe::Multigrid { careful: false }),
         };
         let Some(a) = system.matrix() else {
@@ -120,8 +129,8 @@ impl<'a> Choice<'a> {
         if system.flaw.is_some() {
             return Ok(());
         }
-        let (csr, profile) = (a.csr.view(), a.profile);
-        self.costs = Some(Costs { rows: csr.rows() as f64, entries: csr.entries() as f64, profile });
+        let (entries, profile) = (ranks::total(a.csr.view().entries()) as f64, a.profile);
+        self.costs = Some(Costs { rows: system.total as f64, entries, profile });
         if let Some(recipe) = recipe {
             if recipe == Recipe::Cholesky && !self.cholesky_fits(a) {
                 return Err(Error::OutOfMemory { bytes: self.ordering(a).bytes() });
@@ -146,7 +155,7 @@ impl<'a> Choice<'a> {
     fn fall_back(&mut self, system: &System<'_>) {
         let diagonal = system.inverse_diagonal.clone().filter(|_| self.requested != Preconditioner::None);
         self.method = diagonal.map_or(Method::None(Identity), Method::Jacobi);
-        (self.recipe, self.is_stale, self.fresh_pace) = (None, false, None);
+        (self.recipe, self.work, self.is_stale, self.fresh_pace) = (None, 0, false, None);
     }
 
     fn build(&mut self, system: &System<'_>, a: &Assembled<'_>, recipe: Recipe) {
@@ -169,12 +178,12 @@ impl<'a> Choice<'a> {
                 let symbolic =
                     self.symbolic.take().unwrap_or_else(|| Arc::new(Symbolic::new(self.ordering(a))));
                 self.symbolic = Some(symbolic.clone());
-                let anchors = system.null_space.anchors(diagonal);
+                let anchors = system.null_space.floating.anchors(diagonal);
                 let grounding = Grounding { stiffness: diagonal, unknowns: &anchors, least_pivot: 1e-14 };
                 Method::Cholesky(Box::new(Cholesky::new(csr, symbolic, &grounding)))
             }
         };
-        (self.recipe, self.regret) = (Some(recipe), 0.0);
+        (self.recipe, self.work, self.regret) = (Some(recipe), ranks::total(self.method.work()), 0.0);
     }
 
     fn ordering(&mut self, a: &Assembled<'_>) -> &Ordering {
@@ -201,11 +210,11 @@ impl<'a> Choice<'a> {
             let solve = self.fresh_pace.map_or(cost(recipe).solve, |pace| 8.0 * pace * self.step_cost());
             return Some((recipe, Cost { solve, ..cost(recipe) }));
         }
-        let is_auto = self.requested == Preconditioner::Auto;
+        let may_factorize = self.requested == Preconditioner::Auto && ranks::count() == 1;
         let (multigrid, cholesky) = match &self.method {
-            Method::Jacobi(_) => (Some(Recipe::Multigrid { careful: false }), is_auto),
+            Method::Jacobi(_) => (Some(Recipe::Multigrid { careful: false }), may_factorize),
             Method::Multigrid(m) => {
-                (m.took_short_cut.then_some(Recipe::Multigrid { careful: true }), is_auto)
+                (m.took_short_cut.then_some(Recipe::Multigrid { careful: true }), may_factorize)
             }
             _ => (None, false),
         };
@@ -221,7 +230,7 @@ impl<'a> Choice<'a> {
     }
 
     fn step_cost(&self) -> f64 {
-        self.costs.as_ref().map_or(1.0, |costs| costs.step(self.method.work()))
+        self.costs.as_ref().map_or(1.0, |costs| costs.step(self.work))
     }
 
     pub(super) fn patience(&self) -> Option<Patience> {
@@ -259,6 +268,8 @@ impl<'a> Choice<'a> {
                     }
                     break;
                 }
+                // The other ranks are part of the way through the same set-up, so none can go on.
+                Err(Error::OutOfMemory { bytes }) if ranks::count() > 1 => out_of_memory(bytes),
                 Err(_) => {
                     self.ruled_out.push(recipe);
                     self.reason = "a stronger one would not fit in memory";

@@ -1,7 +1,7 @@
 //! Unknowns held at given values (Dirichlet conditions).
 
 use crate::error::{Result, require, require_finite};
-use crate::runtime::Buffer;
+use crate::runtime::{Buffer, ranks};
 use crate::sparse::{Csr, CsrRef};
 
 #[derive(Default)]
@@ -9,6 +9,8 @@ pub(super) struct Fixed {
     /// As given, so repeats are possible: corners often lie on two boundaries.
     pub unknowns: Vec<usize>,
     pub values: Vec<f64>,
+    /// Whether there are any, on any rank.
+    pub exist: bool,
 }
 
 impl Fixed {
@@ -24,11 +26,11 @@ impl Fixed {
             let agree = (a - b).abs() <= 1e-12 * a.abs();
             require!(i != j || agree, "unknown {} is fixed at both {a} and {b}", i + base);
         }
-        Ok(Self { unknowns: unknowns.to_vec(), values: values.to_vec() })
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.unknowns.is_empty()
+        Ok(Self {
+            unknowns: unknowns.to_vec(),
+            values: values.to_vec(),
+            exist: ranks::any(!unknowns.is_empty()),
+        })
     }
 
     /// Zeroes the fixed entries of `K` interleaved columns.
@@ -45,11 +47,13 @@ impl Fixed {
     pub(super) fn split(&self, a: CsrRef<'_>) -> [Csr<'static>; 2] {
         let mut is_fixed = Buffer::<u8>::zeros(a.rows());
         self.unknowns.iter().for_each(|&i| is_fixed[i] = 1);
+        let is_fixed = a.extend(is_fixed);
         [false, true].map(|rest| {
-            Csr::from_rows((a.rows(), a.rows()), a.entries(), <()>::default, |(), i, sink| {
+            Csr::from_rows((a.rows(), a.columns), a.entries(), <()>::default, |(), i, sink| {
                 let kept = a.row(i).filter(|&(j, _)| rest == (i != j && is_fixed[i] | is_fixed[j] == 1));
                 kept.for_each(|(j, value)| sink.push(j, value));
             })
+            .beside(a)
         })
     }
 }

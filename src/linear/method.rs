@@ -16,6 +16,7 @@ pub(super) enum Method<'a> {
 }
 
 impl<'a> Method<'a> {
+    /// The operator for one pass of CG, or for one use.
     pub(super) fn operator<const K: usize>(&mut self) -> &mut (dyn Operator<Host<K>, K> + 'a) {
         match self {
             Self::Own(m) => m,
@@ -23,7 +24,7 @@ impl<'a> Method<'a> {
             Self::Jacobi(m) => m,
             Self::Incomplete(m) => &mut **m,
             Self::Cholesky(m) => &mut **m,
-            Self::Multigrid(m) => &mut **m,
+            Self::Multigrid(m) => m.for_new_residuals(),
         }
     }
 

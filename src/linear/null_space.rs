@@ -1,37 +1,35 @@
 //! The known null space of a semidefinite system, and projection away from it.
 
 use std::array::from_fn;
-use std::ops::Range;
 
 use crate::runtime::simd::{self, lanes};
-use crate::runtime::{Buffer, threads};
-use crate::space::{Host, Space};
+use crate::runtime::{Buffer, ranks, threads};
+use crate::space::Host;
+use crate::sparse::Floating;
 
 /// An orthonormal basis: a constant vector for each floating component, then the caller's vectors.
 #[derive(Default)]
 pub(super) struct NullSpace {
-    /// Consecutive rows of one component, with its number.
-    runs: Vec<(Range<u32>, u32)>,
+    pub floating: Floating,
+    /// The rows, on all ranks, of each component that has some here.
     component_sizes: Vec<f64>,
+    /// Components on all ranks.
+    components: usize,
     vectors: Vec<Buffer<f64>>,
     /// Scratch: each basis vector's coefficient in each column.
     coefficients: Buffer<f64>,
 }
 
 impl NullSpace {
-    pub(super) fn of_components(runs: Vec<(Range<u32>, u32)>) -> Self {
-        let mut component_sizes = vec![0.0; runs.iter().map(|run| run.1 as usize + 1).max().unwrap_or(0)];
-        runs.iter().for_each(|(rows, c)| component_sizes[*c as usize] += rows.len() as f64);
-        Self { runs, component_sizes, ..Self::default() }
+    pub(super) fn of_components(floating: Floating) -> Self {
+        let mut sizes = vec![[0.0]; floating.runs.iter().map(|run| run.1 as usize + 1).max().unwrap_or(0)];
+        floating.runs.iter().for_each(|(rows, c)| sizes[*c as usize][0] += rows.len() as f64);
+        let components = ranks::total(sum_over_ranks(&floating, &mut sizes));
+        Self { floating, component_sizes: sizes.into_flattened(), components, ..Self::default() }
     }
 
     pub(super) fn dimension(&self) -> usize {
-        self.component_sizes.len() + self.vectors.len()
-    }
-
-    /// The row of greatest `weight` in each floating component.
-    pub(super) fn anchors(&self, weight: &[f64]) -> Vec<u32> {
-        crate::sparse::anchors(&self.runs, weight)
+        self.components + self.vectors.len()
     }
 
     /// Adds a vector of unit length, unless the basis spans it already.
@@ -39,7 +37,7 @@ impl NullSpace {
         // Twice is enough for orthogonality to rounding.
         self.remove::<1>(&mut v);
         self.remove::<1>(&mut v);
-        let length = Host::<1>::new(v.len()).dot(&v, &v)[0].sqrt();
+        let length = Host::new(v.len()).length(&v);
         if length > 1e-8 {
             v.iter_mut().for_each(|v| *v /= length);
             self.vectors.push(v);
@@ -54,25 +52,33 @@ impl NullSpace {
 
     /// The norm of each column's null part.
     pub(super) fn measure<const K: usize>(&mut self, v: &[f64]) -> [f64; K] {
+        if self.dimension() == 0 {
+            return [0.0; K];
+        }
         let coefficients = self.coefficients.at_least((self.component_sizes.len() + self.vectors.len()) * K);
         let (means, amounts) = coefficients.as_chunks_mut::<K>().0.split_at_mut(self.component_sizes.len());
         let mut squares = [0.0; K];
         means.fill([0.0; K]);
-        for (rows, c) in &self.runs {
+        for (rows, c) in &self.floating.runs {
             let run = &v[rows.start as usize * K..rows.end as usize * K];
             simd::accumulate(&mut means[*c as usize], column_sums(run));
         }
-        for (mean, size) in means.iter_mut().zip(&self.component_sizes) {
+        let own = sum_over_ranks(&self.floating, means);
+        for (c, (mean, size)) in means.iter_mut().zip(&self.component_sizes).enumerate() {
             *mean = mean.map(|sum| sum / size);
-            simd::accumulate(&mut squares, mean.map(|mean| mean * mean * size));
+            simd::accumulate(&mut squares, mean.map(|mean| if c < own { mean * mean * size } else { 0.0 }));
         }
         for (amount, basis) in amounts.iter_mut().zip(&self.vectors) {
             *amount = threads::sum(Host::<K>::new(basis.len()).chunks(), |range| {
                 let rows = v[range.clone()].as_chunks::<K>().0.iter().zip(&basis[range.start / K..]);
                 rows.fold([0.0; K], |sum, (v, basis)| lanes(|k| sum[k] + basis * v[k]))
             });
-            simd::accumulate(&mut squares, amount.map(|amount| amount * amount));
         }
+        ranks::sum_each(amounts.as_flattened_mut());
+        let mut squares = ranks::sum(squares);
+        amounts
+            .iter()
+            .for_each(|amount| simd::accumulate(&mut squares, amount.map(|amount| amount * amount)));
         squares.map(f64::sqrt)
     }
 
@@ -85,7 +91,7 @@ impl NullSpace {
             from_fn(|k| if chosen[k] { self.coefficients[c * K + k] } else { 0.0 })
         };
         let v = v.as_chunks_mut::<K>().0;
-        for (rows, c) in &self.runs {
+        for (rows, c) in &self.floating.runs {
             let mean = coefficient(*c as usize);
             v[rows.start as usize..rows.end as usize].iter_mut().for_each(|v| *v = lanes(|k| v[k] - mean[k]));
         }
@@ -98,6 +104,14 @@ impl NullSpace {
             });
         }
     }
+}
+
+/// Makes each component's sum whole. Returns how many components are this rank's own; they come first.
+fn sum_over_ranks<const K: usize>(floating: &Floating, sums: &mut [[f64; K]]) -> usize {
+    let Some(halo) = &floating.halo else { return sums.len() };
+    halo.give_back(sums, |a, b| lanes(|k| a[k] + b[k]));
+    halo.share(sums);
+    halo.names.own
 }
 
 fn column_sums<const K: usize>(v: &[f64]) -> [f64; K] {

@@ -11,7 +11,7 @@ use crate::operator::Operator;
 use crate::options::Options;
 use crate::report::{Monitor, Status};
 use crate::runtime::simd::{lanes, normalizer};
-use crate::runtime::{Buffer, threads};
+use crate::runtime::{Buffer, ranks, threads};
 use crate::space::{Host, Space};
 
 /// A pass ends once it has cut the residual by this much. Beyond that the recurrence is fiction.
@@ -46,10 +46,10 @@ pub(super) struct Run<'r, 'a, 'm, const K: usize> {
 }
 
 impl<const K: usize> Run<'_, '_, '_, K> {
-    /// Solves for up to `K` right-hand sides, stored one after another. `x` is written only at the
+    /// Solves for `width` right-hand sides, at most `K`, stored one after another. `x` is written only at the
     /// end, so an error leaves it as it was.
-    pub(super) fn solve(mut self, b: &[f64], x: &mut [f64]) -> Result<[Column; K]> {
-        let mut columns = self.load_rhs(b)?;
+    pub(super) fn solve(mut self, width: usize, b: &[f64], x: &mut [f64]) -> Result<[Column; K]> {
+        let mut columns = self.load_rhs(width, b)?;
         self.start(&mut columns, x)?;
         if columns.iter().any(|column| column.status.is_none()) {
             self.choice.review(self.system);
@@ -84,7 +84,7 @@ impl<const K: usize> Run<'_, '_, '_, K> {
                     stopped.or(trouble.filter(|&status| !(changed && is_curable(status)))).or(limit);
             }
         }
-        self.store(&mut columns, x);
+        self.store(&mut columns[..width], x);
         Ok(columns)
     }
 
@@ -101,29 +101,29 @@ impl<const K: usize> Run<'_, '_, '_, K> {
     }
 
     fn max_iterations(&self) -> usize {
-        self.options.max_iterations.unwrap_or(self.system.n.saturating_mul(10).max(1000))
+        self.options.max_iterations.unwrap_or(self.system.total.saturating_mul(10).max(1000))
     }
 
     /// Brings in b, less the fixed unknowns' part and scaled to a safe size, and sets the goals.
-    fn load_rhs(&mut self, given: &[f64]) -> Result<[Column; K]> {
+    fn load_rhs(&mut self, width: usize, given: &[f64]) -> Result<[Column; K]> {
         let (Work { space, b, cg, .. }, n) = (&mut *self.work, self.system.n);
         interleave::<K>(given, n, b);
         let mut largest = space.largest(b);
         if largest.iter().any(|size| !size.is_finite()) {
             given.chunks(n).try_for_each(|b| require_finite("b", b, n))?;
         }
-        if !self.system.fixed.is_empty() {
+        if self.system.fixed.exist {
             let (held, lift) = (&mut cg.p[..n], &mut cg.q[..n]);
             held.fill(0.0);
             self.system.fixed.write(held);
             self.system.multiply(held, lift)?;
             let rows = b.as_chunks_mut::<K>().0.iter_mut().zip(lift);
-            rows.for_each(|(b, lift)| b[..given.len() / n].iter_mut().for_each(|b| *b -= *lift));
+            rows.for_each(|(b, lift)| b[..width].iter_mut().for_each(|b| *b -= *lift));
             self.system.fixed.clear::<K>(b);
             largest = space.largest(b);
             require!(largest.iter().all(|size| size.is_finite()), "A times the fixed values is not finite");
         }
-        let scales = largest.map(normalizer);
+        let scales = ranks::max(largest).map(normalizer);
         scale(b, scales);
 
         let (norms, Options { rtol, atol, .. }) = (norms(self.system, space, b), self.options);
@@ -180,7 +180,7 @@ impl<const K: usize> Run<'_, '_, '_, K> {
     }
 
     fn pass(&mut self, columns: &mut [Column; K]) -> Result<([Ending; K], Option<Interruption>)> {
-        if self.choice.method.work() > 0 || self.choice.method.kind().is_none() {
+        if self.choice.work > 0 || self.choice.method.kind().is_none() {
             // A strong preconditioner would make each restart dear.
             self.system.stop_rounding();
         }
@@ -210,6 +210,7 @@ impl<const K: usize> Run<'_, '_, '_, K> {
             steps: 0,
             max_steps,
             interruption: None,
+            is_near: false,
         };
         let Work { space, x, cg, .. } = &mut *self.work;
         let endings = cg.iterate(
@@ -247,7 +248,8 @@ impl<const K: usize> Run<'_, '_, '_, K> {
         let null = self.system.null_space.measure::<K>(r);
         // CG may pile the null part onto one unknown, where its norm is √n times as large. Spreading
         // a harmless one over all unknowns could instead upset the rows with small diagonals.
-        let matters = from_fn(|k| null[k] * (self.system.n as f64).sqrt() > 0.1 * columns[k].goal.plain());
+        let matters =
+            from_fn(|k| null[k] * (self.system.total as f64).sqrt() > 0.1 * columns[k].goal.plain());
         self.system.null_space.remove_measured::<K>(r, matters);
         let inside = if matters.contains(&true) { norms(self.system, space, r) } else { whole };
         for (k, column) in columns.iter_mut().enumerate().filter(|(_, column)| column.status.is_none()) {
@@ -263,9 +265,11 @@ impl<const K: usize> Run<'_, '_, '_, K> {
     }
 
     /// Writes out x, or zero if x is out of range or a breakdown has left it worse than that.
-    fn store(&mut self, columns: &mut [Column; K], out: &mut [f64]) {
-        let (x, largest) = (self.work.x.as_chunks::<K>().0, self.work.space.largest(&self.work.x));
-        for (k, (out, column)) in out.chunks_mut(self.system.n.max(1)).zip(columns).enumerate() {
+    fn store(&mut self, columns: &mut [Column], out: &mut [f64]) {
+        let (x, largest) =
+            (self.work.x.as_chunks::<K>().0, ranks::max(self.work.space.largest(&self.work.x)));
+        for (k, column) in columns.iter_mut().enumerate() {
+            let out = &mut out[k * x.len()..][..x.len()];
             let size = largest[k] * column.x_scale;
             if !(size.is_finite() && (size >= 1e-300 || largest[k] == 0.0) && column.residual.is_finite()) {
                 (column.status, column.residual) = (Some(Status::NotFinite), f64::INFINITY);
@@ -320,9 +324,9 @@ fn is_curable(status: Status) -> bool {
 }
 
 fn norms<const K: usize>(system: &System<'_>, space: &Host<K>, v: &[f64]) -> [Norms; K] {
-    let scaled = system.inverse_diagonal.as_ref().map_or([0.0; K], |d| d.scaled_norm(space, v));
-    let squares = space.dot(v, v);
-    from_fn(|k| Norms { plain: squares[k].sqrt(), scaled: scaled[k] })
+    let scaled = system.inverse_diagonal.as_ref().map_or([0.0; K], |d| d.scaled_squares(space, v));
+    let [plain, scaled] = space.reduce([space.dot(v, v), scaled]);
+    from_fn(|k| Norms { plain: plain[k].sqrt(), scaled: scaled[k].sqrt() })
 }
 
 /// Interleaves vectors of `n` entries, padding with zero columns.

@@ -1,5 +1,7 @@
 //! The public face of the linear solver.
 
+use std::ops::ControlFlow;
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::assembled::Assembled;
@@ -12,8 +14,8 @@ use super::watch::Column;
 use crate::error::{Error, Result, require, require_finite};
 use crate::options::{Options, Preconditioner};
 use crate::precondition::Modes;
-use crate::report::{Monitor, Report, Status};
-use crate::runtime::{self, Buffer};
+use crate::report::{Monitor, Progress, Report, Status};
+use crate::runtime::{Buffer, Communicator, ranks};
 use crate::sparse::{MAX_DIMENSION, Matrix, scrambled};
 
 /// Right-hand sides that share each pass over the matrix.
@@ -53,6 +55,8 @@ pub fn solve<'a>(
 /// ```
 pub struct Solver<'a> {
     options: Options,
+    /// That of the set-up. It is gone once the ranks may no longer hold the same preconditioner.
+    communicator: Option<Option<Arc<dyn Communicator>>>,
     system: System<'a>,
     choice: Choice<'a>,
     single: Option<Work<1>>,
@@ -61,7 +65,7 @@ pub struct Solver<'a> {
     setup_seconds: f64,
 }
 
-/// What set-up found out about a system.
+/// What set-up found out about a system. In a distributed run, sizes are those of this rank's rows.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Description {
@@ -84,8 +88,7 @@ pub struct Description {
 impl<'a> Solver<'a> {
     /// Checks the problem and builds a preconditioner. The solver keeps its own copy of the data.
     pub fn new<'d>(problem: impl Into<Problem<'d, 'a>>, options: &Options) -> Result<Self> {
-        options.check()?;
-        runtime::run(options.threads, || Self::set_up(problem.into(), options, |a| a.into_owned()))
+        options.run(|| Self::set_up(problem.into(), options, |a| a.into_owned()))
     }
 
     /// Sets up, lends the solver to `work`, and drops it. That is a little faster than
@@ -95,8 +98,7 @@ impl<'a> Solver<'a> {
         options: &Options,
         work: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        options.check()?;
-        runtime::run(options.threads, || work(&mut Self::set_up(problem, options, |a| a)?))
+        options.run(|| work(&mut Self::set_up(problem, options, |a| a)?))
     }
 
     fn set_up<'d>(
@@ -110,6 +112,16 @@ impl<'a> Solver<'a> {
             Given::Operator(n, _) => (*n, 0),
         };
         require!(n <= MAX_DIMENSION, "a system may have at most {MAX_DIMENSION} unknowns, not {n}");
+        let kind = match problem.given {
+            Given::Matrix(_) => 0,
+            Given::Laplacian(_) => 1,
+            Given::Operator(..) => 2,
+        };
+        let kind = 2 * kind + usize::from(problem.preconditioner.is_some());
+        ranks::require_same(
+            "whether there is a matrix, a graph, an operator or a preconditioner",
+            Some(kind),
+        )?;
         let fixed = Fixed::new(n, problem.fixed.0, problem.fixed.1, base)?;
         let masked = |callback| Masked { callback, fixed: fixed.unknowns.clone() };
         let own = problem.preconditioner.map(masked);
@@ -118,14 +130,16 @@ impl<'a> Solver<'a> {
             Given::Laplacian(w) => Map::Matrix(Box::new(keep(Assembled::new(w, true, &fixed, None)?))),
             Given::Operator(_, callback) => Map::Callback(masked(callback)),
         };
-        let hints =
-            if problem.near_null_space.is_empty() { problem.null_space } else { problem.near_null_space };
         let mut system = System::new(n, map, fixed, problem.diagonal, problem.null_space)?;
-        let modes = match problem.coordinates {
-            Some((dimension, positions)) if problem.near_null_space.is_empty() => {
-                Modes::rigid(n, dimension, positions)?
-            }
-            _ => Modes::new(n, hints, options.block_size)?,
+        let is_hinted = ranks::any(!problem.near_null_space.is_empty());
+        let modes = if !is_hinted && ranks::any(problem.coordinates.is_some()) {
+            Modes::rigid(n, problem.coordinates)?
+        } else {
+            Modes::new(
+                n,
+                if is_hinted { problem.near_null_space } else { problem.null_space },
+                options.block_size,
+            )?
         };
         let choice = Choice::new(&system, own, options.preconditioner, modes)?;
         // The work vectors reuse this memory. It is kept only if a change of method is likely.
@@ -133,11 +147,25 @@ impl<'a> Solver<'a> {
             system.trim();
         }
         let setup_seconds = clock.elapsed().as_secs_f64();
-        Ok(Self { options: options.clone(), system, choice, single: None, batch: None, setup_seconds })
+        let (options, communicator) = (options.clone(), Some(options.communicator.clone()));
+        Ok(Self { options, communicator, system, choice, single: None, batch: None, setup_seconds })
     }
 
-    /// The options, which may be changed between solves. `preconditioner` and `block_size` are read
-    /// only during set-up.
+    /// Runs `work` on the options' threads, and on the ranks that the solver was set up for.
+    fn run<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let Some(communicator) = self.communicator.clone() else {
+            return Err(Error::Invalid("a rank has run out of memory; set up a new solver".into()));
+        };
+        let options = Options { communicator, ..self.options.clone() };
+        let outcome = options.run(|| work(self));
+        if options.is_distributed() && matches!(outcome, Err(Error::OutOfMemory { .. })) {
+            self.communicator = None;
+        }
+        outcome
+    }
+
+    /// The options, which may be changed between solves. `preconditioner`, `block_size` and
+    /// `communicator` are read only during set-up.
     pub fn options_mut(&mut self) -> &mut Options {
         &mut self.options
     }
@@ -170,8 +198,10 @@ impl<'a> Solver<'a> {
     }
 
     fn solve_one(&mut self, b: &[f64], x: &mut [f64], monitor: Option<&mut dyn Monitor>) -> Result<Report> {
-        self.require_sizes(("b", b), ("x", x), 1)?;
-        let report = runtime::run(self.options.threads, || self.run_single(b, x, monitor))?;
+        let report = self.run(|solver| {
+            solver.require_sizes(("b", b), ("x", x), 1)?;
+            solver.run_single(b, x, monitor)
+        })?;
         if report.converged() { Ok(report) } else { Err(Error::NotConverged(Box::new(report))) }
     }
 
@@ -179,43 +209,73 @@ impl<'a> Solver<'a> {
     /// They share each pass over the matrix. If any falls short, the error is
     /// [`Error::NotAllConverged`]. The times of a group solved together are split evenly.
     pub fn solve_many(&mut self, count: usize, b: &[f64], x: &mut [f64]) -> Result<Vec<Report>> {
+        self.solve_many_watched(count, b, x, &mut |_: &Progress<'_>| ControlFlow::Continue(()))
+    }
+
+    /// The same, showing `monitor` each iteration of each group: the right-hand side that has taken the
+    /// most. If it stops the run, those not yet begun take one step each.
+    pub fn solve_many_watched(
+        &mut self,
+        count: usize,
+        b: &[f64],
+        x: &mut [f64],
+        monitor: &mut dyn Monitor,
+    ) -> Result<Vec<Report>> {
+        let reports = self.run(|solver| solver.run_many(count, b, x, monitor))?;
+        if reports.iter().all(Report::converged) { Ok(reports) } else { Err(Error::NotAllConverged(reports)) }
+    }
+
+    fn run_many(
+        &mut self,
+        count: usize,
+        b: &[f64],
+        x: &mut [f64],
+        monitor: &mut dyn Monitor,
+    ) -> Result<Vec<Report>> {
         self.require_sizes(("b", b), ("x", x), count)?;
         require_finite("b", b, b.len())?;
         if self.options.warm_start {
             require_finite("the starting x", x, x.len())?;
         }
-        let (n, mut reports) = (self.system.n, Vec::new());
+        ranks::require_same("the number of right-hand sides", Some(count))?;
+        let (n, mut reports) = (self.system.n, Vec::<Report>::new());
         let can_batch = self.system.matrix().is_some() && self.choice.method.kind().is_some();
-        runtime::run(self.options.threads, || {
-            while reports.len() < count {
-                // A batch costs about as much as three single solves, however full it is.
-                let left = count - reports.len();
-                let width = if can_batch && left > 3 { left.min(BATCH) } else { 1 };
-                let part = reports.len() * n..(reports.len() + width) * n;
-                let (b, x) = (&b[part.clone()], &mut x[part]);
-                if width == 1 {
-                    reports.push(self.run_single(b, x, None)?)
-                } else {
-                    reports.extend(self.run_batch(width, b, x)?)
-                }
+        while reports.len() < count {
+            // A batch costs about as much as three single solves, however full it is.
+            let left = count - reports.len();
+            let width = if can_batch && left > 3 { left.min(BATCH) } else { 1 };
+            let part = reports.len() * n..(reports.len() + width) * n;
+            let (b, x) = (&b[part.clone()], &mut x[part]);
+            let was_stopped = reports.iter().rev().take(BATCH).any(|report| report.status == Status::Stopped);
+            let monitor =
+                if was_stopped { &mut |_: &Progress<'_>| ControlFlow::Break(()) } else { &mut *monitor };
+            if width == 1 {
+                reports.push(self.run_single(b, x, Some(monitor))?)
+            } else {
+                reports.extend(self.run_batch(width, b, x, monitor)?)
             }
-            Ok(())
-        })?;
-        if reports.iter().all(Report::converged) { Ok(reports) } else { Err(Error::NotAllConverged(reports)) }
+        }
+        Ok(reports)
     }
 
     fn run_single(&mut self, b: &[f64], x: &mut [f64], monitor: Option<&mut dyn Monitor>) -> Result<Report> {
         let (clock, Self { options, system, choice, single, .. }) = (Instant::now(), &mut *self);
         let work = single.get_or_insert_with(|| Work::new(system.n));
-        let [column] = Run { system, choice, options, work, monitor }.solve(b, x)?;
+        let [column] = Run { system, choice, options, work, monitor }.solve(1, b, x)?;
         let seconds = self.take_seconds(clock, 1);
         Ok(self.report(column, seconds))
     }
 
-    fn run_batch(&mut self, width: usize, b: &[f64], x: &mut [f64]) -> Result<Vec<Report>> {
+    fn run_batch(
+        &mut self,
+        width: usize,
+        b: &[f64],
+        x: &mut [f64],
+        monitor: &mut dyn Monitor,
+    ) -> Result<Vec<Report>> {
         let (clock, Self { options, system, choice, batch, .. }) = (Instant::now(), &mut *self);
         let work = batch.get_or_insert_with(|| Work::new(system.n));
-        let columns = Run { system, choice, options, work, monitor: None }.solve(b, x)?;
+        let columns = Run { system, choice, options, work, monitor: Some(monitor) }.solve(width, b, x)?;
         let seconds = self.take_seconds(clock, width);
         Ok(columns.into_iter().take(width).map(|column| self.report(column, seconds)).collect())
     }
@@ -262,19 +322,20 @@ impl<'a> Solver<'a> {
     /// With the same pattern the analysis is reused, and the preconditioner is kept until building
     /// a new one has become cheaper. If the matrix is refused, the solver keeps the old one.
     pub fn update<'d>(&mut self, a: impl Into<Matrix<'d>>) -> Result<()> {
-        let (clock, a, n) = (Instant::now(), a.into(), self.system.n);
-        let (rows, columns) = a.shape();
-        require!((rows, columns) == (n, n), "the new matrix is {rows} by {columns}, not {n} by {n}");
-        self.options.check()?;
-        runtime::run(self.options.threads, || {
-            let old = self
-                .system
+        let (clock, a) = (Instant::now(), a.into());
+        self.run(|Self { system, choice, .. }| {
+            let ((rows, columns), System { n, total, .. }) = (a.shape(), &*system);
+            require!(
+                (rows, columns) == (*n, *total),
+                "the new matrix is {rows} by {columns}, not {n} by {total}"
+            );
+            let old = system
                 .matrix()
                 .ok_or_else(|| Error::Invalid("an operator has no matrix to update".into()))?;
-            let new = Assembled::new(a, old.is_laplacian, &self.system.fixed, Some(old))?.into_owned();
-            self.system.replace(new)?;
-            self.choice.update(&self.system)?;
-            self.system.trim();
+            let new = Assembled::new(a, old.is_laplacian, &system.fixed, Some(old))?.into_owned();
+            system.replace(new)?;
+            choice.update(system)?;
+            system.trim();
             Ok(())
         })?;
         self.setup_seconds += clock.elapsed().as_secs_f64();
@@ -283,17 +344,19 @@ impl<'a> Solver<'a> {
 
     /// Gives the fixed unknowns new values, in their original order. The set-up is kept.
     pub fn set_fixed_values(&mut self, values: &[f64]) -> Result<()> {
-        let base = self.system.matrix().map_or(0, |a| a.naming.base);
-        self.system.fixed = Fixed::new(self.system.n, &self.system.fixed.unknowns, values, base)?;
-        Ok(())
+        self.run(|Self { system, .. }| {
+            let base = system.matrix().map_or(0, |a| a.naming.base);
+            system.fixed = Fixed::new(system.n, &system.fixed.unknowns, values, base)?;
+            Ok(())
+        })
     }
 
     /// y ← A x, in the fast layout.
     pub fn multiply(&mut self, x: &[f64], y: &mut [f64]) -> Result<()> {
-        self.require_sizes(("x", x), ("y", y), 1)?;
-        runtime::run(self.options.threads, || {
-            self.system.stop_rounding();
-            self.system.multiply(x, y)
+        self.run(|solver| {
+            solver.require_sizes(("x", x), ("y", y), 1)?;
+            solver.system.stop_rounding();
+            solver.system.multiply(x, y)
         })
     }
 
@@ -302,22 +365,21 @@ impl<'a> Solver<'a> {
     /// From the first call until the next [`Solver::update`], a built-in preconditioner is one
     /// fixed symmetric operator (multigrid, to single precision).
     pub fn precondition(&mut self, r: &[f64], z: &mut [f64]) -> Result<()> {
-        self.require_sizes(("r", r), ("z", z), 1)?;
-        require!(
-            self.system.flaw.is_none(),
-            "the matrix is not positive definite: {}",
-            self.system.flaw.as_deref().unwrap_or_default()
-        );
-        runtime::run(self.options.threads, || {
-            if self.choice.is_on_trial() {
-                self.rehearse()?;
+        self.run(|solver| {
+            solver.require_sizes(("r", r), ("z", z), 1)?;
+            if let Some(flaw) = &solver.system.flaw {
+                return Err(Error::Invalid(format!("the matrix is not positive definite: {flaw}")));
             }
-            self.choice.freeze(&self.system);
-            let (m, null_space) = (self.choice.method.operator::<1>(), &mut self.system.null_space);
+            if solver.choice.is_on_trial() {
+                solver.rehearse()?;
+            }
+            let Self { system, choice, single, .. } = solver;
+            choice.freeze(system);
+            let (m, null_space) = (choice.method.operator::<1>(), &mut system.null_space);
             if null_space.dimension() == 0 {
                 return m.apply(r, z);
             }
-            let projected = &mut self.single.get_or_insert_with(|| Work::new(r.len())).cg.r;
+            let projected = &mut single.get_or_insert_with(|| Work::new(r.len())).cg.r;
             projected.copy_from_slice(r);
             null_space.remove::<1>(projected);
             m.apply(projected, z)?;
@@ -332,7 +394,7 @@ impl<'a> Solver<'a> {
         let (b, mut x) = (Buffer::from_fn(system.n, |i| scrambled(i)[0]), Buffer::scratch(system.n));
         let options = &Options { project_rhs: true, max_iterations: Some(500), ..Options::default() };
         let work = single.get_or_insert_with(|| Work::new(system.n));
-        Run { system, choice, options, work, monitor: None }.solve(&b, &mut x).map(drop)
+        Run { system, choice, options, work, monitor: None }.solve(1, &b, &mut x).map(drop)
     }
 
     fn require_sizes(&self, input: (&str, &[f64]), output: (&str, &[f64]), count: usize) -> Result<()> {
@@ -340,6 +402,6 @@ impl<'a> Solver<'a> {
         for (name, vector) in [input, output] {
             require!(vector.len() == needed, "{name} has {} entries, but {needed} are needed", vector.len());
         }
-        self.options.check()
+        Ok(())
     }
 }

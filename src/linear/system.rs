@@ -8,9 +8,9 @@ use crate::error::{Result, require, require_finite};
 use crate::operator::Operator;
 use crate::precondition::Diagonal;
 use crate::runtime::simd::normalizer;
-use crate::runtime::{Buffer, threads};
-use crate::space::{Host, Space};
-use crate::sparse::floating_components;
+use crate::runtime::{Buffer, ranks, threads};
+use crate::space::{Host, split_vectors};
+use crate::sparse::Floating;
 
 pub(super) enum Map<'a> {
     Matrix(Box<Assembled<'a>>),
@@ -18,7 +18,9 @@ pub(super) enum Map<'a> {
 }
 
 pub(super) struct System<'a> {
+    /// Unknowns on this rank, and on all.
     pub n: usize,
+    pub total: usize,
     pub map: Map<'a>,
     pub fixed: Fixed,
     pub inverse_diagonal: Option<Diagonal>,
@@ -38,6 +40,9 @@ impl<'a> System<'a> {
         null_space: &[f64],
     ) -> Result<Self> {
         let null_vectors = unit_vectors("the null space", null_space, n, &fixed)?;
+        let has_diagonal = (n > 0 || diagonal.is_some()).then_some(diagonal.is_some().into());
+        let has_diagonal = ranks::require_same("whether a diagonal is given", has_diagonal)? == 1;
+        let diagonal = has_diagonal.then(|| diagonal.unwrap_or_default());
         let (inverse_diagonal, flaw) = match (&mut map, diagonal) {
             (Map::Matrix(a), _) => {
                 require_null(a, &null_vectors)?;
@@ -49,12 +54,20 @@ impl<'a> System<'a> {
                     .iter()
                     .position(|&d| d < 0.0)
                     .map(|i| format!("diagonal[{i}] is {}", diagonal[i]));
-                (Some(Diagonal::inverse_of(diagonal)), flaw)
+                (Some(Diagonal::inverse_of(diagonal)), ranks::first(flaw))
             }
             (Map::Callback(_), None) => (None, None),
         };
-        let mut system =
-            Self { n, map, fixed, inverse_diagonal, null_space: NullSpace::default(), null_vectors, flaw };
+        let mut system = Self {
+            n,
+            total: ranks::total(n),
+            map,
+            fixed,
+            inverse_diagonal,
+            null_space: NullSpace::default(),
+            null_vectors,
+            flaw,
+        };
         system.find_null_space();
         Ok(system)
     }
@@ -69,8 +82,8 @@ impl<'a> System<'a> {
     }
 
     fn find_null_space(&mut self) {
-        let runs = self.matrix().map(|a| floating_components(a.csr.view(), &a.survey().excess));
-        self.null_space = NullSpace::of_components(runs.unwrap_or_default());
+        let floating = self.matrix().map(|a| Floating::new(a.csr.view(), &a.survey().excess));
+        self.null_space = NullSpace::of_components(floating.unwrap_or_default());
         self.null_vectors.iter().for_each(|v| self.null_space.extend(Buffer::copy_of(v)));
     }
 
@@ -107,13 +120,14 @@ impl<'a> System<'a> {
     /// y ← A x with the caller's own A, fixed unknowns and all.
     pub(super) fn multiply(&mut self, x: &[f64], y: &mut [f64]) -> Result<()> {
         let a = match &mut self.map {
-            Map::Callback(a) => return a.callback.apply(x, y),
+            Map::Callback(a) => return a.call(x, y),
             Map::Matrix(a) => &**a,
         };
         a.multiply::<1>(x, y);
         if a.coupling.is_none() && a.scale == 1.0 {
             return Ok(());
         }
+        let x = &*a.csr.view().extended(x);
         threads::for_chunks(y, |rows, y| {
             for (i, y) in rows.zip(y) {
                 let rest =
@@ -127,21 +141,16 @@ impl<'a> System<'a> {
 
 /// Splits `values` into vectors, which are zeroed at the fixed unknowns and scaled to unit length.
 fn unit_vectors(name: &str, values: &[f64], n: usize, fixed: &Fixed) -> Result<Vec<Buffer<f64>>> {
-    require!(
-        values.len().is_multiple_of(n),
-        "{name} has {} entries, which is no multiple of {n}",
-        values.len()
-    );
-    require_finite(name, values, values.len())?;
+    let vectors = split_vectors(name, values, n)?;
     let space = Host::<1>::new(n);
     let unit = |v: &[f64]| {
-        let scale = normalizer(space.largest(v)[0]);
+        let scale = normalizer(ranks::max(space.largest(v))[0]);
         let mut v = Buffer::map_of(v, |v| v * scale);
         fixed.clear::<1>(&mut v);
-        let length = space.dot(&v, &v)[0].sqrt();
+        let length = space.length(&v);
         (length > 0.0).then(|| Buffer::map_of(&v, |v| v / length))
     };
-    Ok(values.chunks(n.max(1)).filter_map(unit).collect())
+    Ok(vectors.filter_map(unit).collect())
 }
 
 /// A wrong null vector would make a solvable system look inconsistent, so it is refused.
@@ -149,7 +158,8 @@ fn require_null(a: &Assembled<'_>, vectors: &[Buffer<f64>]) -> Result<()> {
     for (k, v) in vectors.iter().enumerate() {
         let (space, mut image) = (Host::<1>::new(v.len()), Buffer::scratch(v.len()));
         a.multiply::<1>(v, &mut image);
-        let [size] = Diagonal::inverse_of(&a.survey().diagonal).scaled_norm(&space, &image);
+        let size =
+            ranks::sum(Diagonal::inverse_of(&a.survey().diagonal).scaled_squares(&space, &image))[0].sqrt();
         let k = k + a.naming.base;
         require!(size <= 1e-6, "null-space vector {k} is not null: ‖D⁻¹Av‖ is {size:.1e} times ‖v‖");
     }
@@ -163,10 +173,17 @@ pub(super) struct Masked<'a> {
     pub fixed: Vec<usize>,
 }
 
+impl Masked<'_> {
+    fn call(&mut self, x: &[f64], y: &mut [f64]) -> Result<()> {
+        ranks::before_callback();
+        self.callback.apply(x, y)
+    }
+}
+
 impl<const K: usize> Operator<Host<K>, K> for Masked<'_> {
     fn apply(&mut self, x: &[f64], y: &mut [f64]) -> Result<()> {
         assert_eq!(K, 1);
-        self.callback.apply(x, y)?;
+        self.call(x, y)?;
         self.fixed.iter().for_each(|&i| y[i] = 0.0);
         Ok(())
     }

@@ -8,6 +8,7 @@ use crate::cg::{Rule, Step};
 use crate::lanczos::Lanczos;
 use crate::precondition::Diagonal;
 use crate::report::{Monitor, Progress, Status};
+use crate::runtime::ranks;
 use crate::space::Host;
 
 /// ‖r‖ and ‖D⁻¹r‖.
@@ -91,6 +92,8 @@ pub(super) struct Watch<'w, 'm, const K: usize> {
     pub steps: usize,
     pub max_steps: usize,
     pub interruption: Option<Interruption>,
+    /// Whether ‖r‖ has met its aim, so that ‖D⁻¹r‖ is wanted at every step.
+    pub is_near: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -103,17 +106,18 @@ pub(super) enum Interruption {
 impl<const K: usize> Rule<Host<K>, K> for Watch<'_, '_, K> {
     fn finished(&mut self, space: &Host<K>, steps: [Option<Step>; K], x: &[f64], r: &[f64]) -> [bool; K] {
         self.steps += 1;
-        // ‖D⁻¹r‖ takes a pass over r, so it is found only when all else says that we are done.
-        let mut scaled = None;
+        // ‖D⁻¹r‖ takes a pass over r, so it is first found when all else says that we are done.
+        let mut scaled = self.is_near.then(|| steps.map(|step| step.map_or(0.0, |step| step.extra)));
+        let norms = || ranks::sum(self.inverse_diagonal.map_or([0.0; K], |d| d.scaled_squares(space, r)));
         let finished = from_fn(|k| {
             let (column, Some(step)) = (&mut self.columns[k], steps[k]) else { return true };
             let plain = step.residual_squared.sqrt();
             column.iterations += 1;
             column.history.push(column.relative(plain));
             column.lanczos.push(&step);
-            let norms = || self.inverse_diagonal.map_or([0.0; K], |d| d.scaled_norm(space, r));
             let met = plain <= column.aim.plain()
-                && column.aim.miss(Norms { plain, scaled: scaled.get_or_insert_with(norms)[k] }) <= 1.0;
+                && column.aim.miss(Norms { plain, scaled: scaled.get_or_insert_with(norms)[k].sqrt() })
+                    <= 1.0;
             if let Some(patience) = self.patience.filter(|_| !met) {
                 let pass = &column.history[column.history.len() - 1 - self.steps..];
                 let slow = patience.exhausted(pass, column.relative(column.aim.plain()));
@@ -121,22 +125,34 @@ impl<const K: usize> Rule<Host<K>, K> for Watch<'_, '_, K> {
             }
             met || column.iterations >= self.max_iterations || !plain.is_finite()
         });
-        if let Some(monitor) = &mut self.monitor {
-            let Column { iterations, history, x_scale, .. } = &self.columns[0];
-            let write_x = |out: &mut [f64]| {
-                out.iter_mut().zip(x).for_each(|(out, x)| *out = x * x_scale);
-                self.fixed.write(out);
-            };
-            let progress = Progress {
-                iteration: *iterations,
-                residual: history[*iterations],
-                value: f64::NAN,
-                write_x: &write_x,
-            };
-            if monitor.observe(&progress).is_break() {
-                self.interruption = Some(Interruption::Monitor);
-            }
+        self.is_near = scaled.is_some();
+        if ranks::any_soon(self.is_stopped(x)) {
+            self.interruption = Some(Interruption::Monitor);
         }
         finished.map(|finished| finished || self.interruption.is_some() || self.steps >= self.max_steps)
+    }
+
+    fn extra_sum(&mut self, space: &Host<K>, r: &[f64]) -> [f64; K] {
+        self.inverse_diagonal.filter(|_| self.is_near).map_or([0.0; K], |d| d.scaled_squares(space, r))
+    }
+}
+
+impl<const K: usize> Watch<'_, '_, K> {
+    /// Shows the monitor the column that has gone furthest.
+    fn is_stopped(&mut self, x: &[f64]) -> bool {
+        let Some(monitor) = &mut self.monitor else { return false };
+        let k = (0..K).rev().max_by_key(|&k| self.columns[k].iterations).unwrap_or_default();
+        let Column { iterations, history, x_scale, .. } = &self.columns[k];
+        let write_x = |out: &mut [f64]| {
+            out.iter_mut().zip(x.as_chunks::<K>().0).for_each(|(out, x)| *out = x[k] * x_scale);
+            self.fixed.write(out);
+        };
+        let progress = Progress {
+            iteration: *iterations,
+            residual: history[*iterations],
+            value: f64::NAN,
+            write_x: &write_x,
+        };
+        monitor.observe(&progress).is_break()
     }
 }

@@ -39,9 +39,9 @@ impl Diagonal {
         }
     }
 
-    /// ‖D⁻¹r‖ of each column.
-    pub(crate) fn scaled_norm<const K: usize>(&self, space: &Host<K>, r: &[f64]) -> [f64; K] {
-        let squares = threads::sum(space.chunks(), |range| {
+    /// This rank's part of ‖D⁻¹r‖² for each column.
+    pub(crate) fn scaled_squares<const K: usize>(&self, space: &Host<K>, r: &[f64]) -> [f64; K] {
+        threads::sum(space.chunks(), |range| {
             let (mut z, mut squares) = ([0.0; simd::TILE], [0.0; K]);
             vectorized(
                 #[inline(always)]
@@ -54,8 +54,7 @@ impl Diagonal {
                 },
             );
             squares
-        });
-        squares.map(f64::sqrt)
+        })
     }
 }
 

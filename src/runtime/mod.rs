@@ -7,6 +7,7 @@
 mod arena;
 mod buffer;
 mod group;
+mod machine;
 pub(crate) mod ranks;
 pub(crate) mod simd;
 mod team;
@@ -57,11 +58,22 @@ impl Drop for Entered {
 /// Runs `work` on the calling thread, with `threads` threads (zero for the default) behind its
 /// parallel loops. A refused [`Buffer`] inside it becomes [`Error::OutOfMemory`].
 pub(crate) fn run<T>(threads: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    run_among(threads, 1, work)
+}
+
+/// [`run`], on each rank. By default, ranks that may use the same CPUs divide them.
+pub(crate) fn run_on_rank<T>(threads: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let is_undecided = ranks::count() > 1 && ranks::any(threads == 0 && session().is_none());
+    run_among(threads, if is_undecided { machine::ranks_on_these_cpus() } else { 1 }, work)
+}
+
+fn run_among<T>(threads: usize, sharers: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let outer = session().filter(|outer| threads == 0 || outer.team.size() == threads);
     let outcome = if outer.is_some() {
         panic::catch_unwind(AssertUnwindSafe(work))
     } else {
-        let session = Arc::new(Session { team: team::Team::new(threads)?, arena: arena::Arena::default() });
+        let session =
+            Arc::new(Session { team: team::Team::new(threads, sharers)?, arena: arena::Arena::default() });
         let _entered = Entered::new(session.clone());
         let outcome = panic::catch_unwind(AssertUnwindSafe(work));
         session.team.dismiss();

@@ -10,6 +10,7 @@ use bytemuck::Pod;
 pub(crate) use super::group::together;
 use super::group::{self, Group};
 use super::simd;
+use crate::error::{Result, require};
 
 /// How many ranks share this call.
 #[inline]
@@ -58,6 +59,23 @@ pub(crate) fn total(count: usize) -> usize {
 #[inline]
 pub(crate) fn any(flag: bool) -> bool {
     total(flag.into()) > 0
+}
+
+/// The lowest rank's `text`, if any has one.
+pub(crate) fn first(text: Option<String>) -> Option<String> {
+    let Some(group) = group::current() else { return text };
+    let lowest = |low: Vec<u8>, high: Vec<u8>| if low.is_empty() { high } else { low };
+    let text = reduce(&group, text.unwrap_or_default().into_bytes(), &lowest);
+    (!text.is_empty()).then(|| String::from_utf8_lossy(&text).into_owned())
+}
+
+/// Refuses a `value` that differs between ranks, since they would go different ways. A rank with no
+/// unknowns may have no opinion; it gets the others' value.
+pub(crate) fn require_same(what: &str, value: Option<usize>) -> Result<usize> {
+    let [least, most] =
+        fold(value.map_or([usize::MAX, 0], |v| [v, v]), |a, b| [a[0].min(b[0]), a[1].max(b[1])]);
+    require!(least >= most, "{what} must be the same on every rank");
+    Ok(most)
 }
 
 /// Like [`any`], at no cost: the flag travels with the next reduction, and the call after that

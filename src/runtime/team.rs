@@ -44,7 +44,8 @@ pub(super) struct Team {
 }
 
 impl Team {
-    pub(super) fn new(mut requested: usize) -> Result<Self> {
+    /// `sharers` processes divide the CPUs, unless a size is asked for.
+    pub(super) fn new(mut requested: usize, sharers: usize) -> Result<Self> {
         if requested == 0
             && let Some(text) = std::env::var_os("CONJUGO_NUM_THREADS").filter(|text| !text.is_empty())
         {
@@ -54,6 +55,9 @@ impl Team {
                 requested <= MAX_THREADS,
                 "CONJUGO_NUM_THREADS must be a whole number up to {MAX_THREADS}, not {text:?}"
             );
+        }
+        if requested == 0 && sharers > 1 {
+            requested = (Self::default().size() / sharers).max(1);
         }
         Ok(Self { requested, ..Self::default() })
     }

@@ -233,5 +233,6 @@ impl Csr<'_> {
                 sink.push(repeats[0].0, repeats.iter().map(|entry| entry.1).sum());
             }
         })
+        .beside(a)
     }
 }

@@ -69,9 +69,9 @@ impl Blocked {
             _ => Self::window_product::<T, K, 6>,
         };
         self.layout.by_windows(
-            self.height,
-            y,
-            |window, products| kernel(self, window, x.as_chunks().0, products),
+            (self.height, self.width),
+            (x, y),
+            |window, x, products| kernel(self, window, x, products),
             finish,
         )
     }
@@ -83,7 +83,7 @@ impl Blocked {
         x: &[[T; K]],
         products: &mut [[T; K]],
     ) {
-        assert_eq!(x.len(), self.layout.columns * self.width);
+        assert!(window.end_column * self.width <= x.len());
         vectorized(
             #[inline(always)]
             || {
@@ -96,7 +96,7 @@ impl Blocked {
                     for (columns, block) in columns.by_ref().take(slice.steps as usize).zip(blocks.by_ref()) {
                         let first: [usize; LANES] = lanes(|l| columns[l] as usize * width);
                         for (c, values) in block.iter().enumerate() {
-                            // SAFETY: the layout names only block columns of the matrix, and `x` has them all.
+                            // SAFETY: `x` has every block column that the window names.
                             let x = |l: usize| unsafe { *x.get_unchecked(first[l] + c) };
                             for r in 0..R {
                                 add_step(&mut sums[r], &values[r], x);

@@ -3,11 +3,41 @@
 use std::ops::Range;
 
 use super::csr::{CsrRef, NONE};
-use crate::runtime::{Buffer, threads};
+use super::spread::{Halo, join_pieces};
+use crate::runtime::{Buffer, ranks, threads};
 
-/// The components whose rows all have zero `excess`, as runs of consecutive rows, each with the
-/// number of its component. Components are numbered from zero in order of first row.
-pub(crate) fn floating_components(a: CsrRef<'_>, excess: &[f64]) -> Vec<(Range<u32>, u32)> {
+/// The components whose rows all have zero excess.
+#[derive(Default)]
+pub(crate) struct Floating {
+    /// Consecutive rows of one component, with its number.
+    pub runs: Vec<(Range<u32>, u32)>,
+    /// In a distributed run, one rank owns each component, and it is a ghost on the others.
+    pub halo: Option<Halo>,
+}
+
+impl Floating {
+    pub(crate) fn new(a: CsrRef<'_>, excess: &[f64]) -> Self {
+        let mut runs = floating_pieces(a, excess);
+        let halo = (a.halo.is_some() && ranks::any(!runs.is_empty())).then(|| join_pieces(a, &mut runs));
+        Self { runs, halo }
+    }
+
+    /// The row of greatest `weight` in each component, which is the best one to tie down.
+    pub(crate) fn anchors(&self, weight: &[f64]) -> Vec<u32> {
+        let mut anchors = Vec::new();
+        for (rows, component) in &self.runs {
+            anchors.resize(anchors.len().max(*component as usize + 1), rows.start);
+            let anchor = &mut anchors[*component as usize];
+            *anchor = rows
+                .clone()
+                .fold(*anchor, |best, i| if weight[i as usize] > weight[best as usize] { i } else { best });
+        }
+        anchors
+    }
+}
+
+/// The floating components among this rank's own unknowns, numbered from zero in order of first row.
+fn floating_pieces(a: CsrRef<'_>, excess: &[f64]) -> Vec<(Range<u32>, u32)> {
     if !excess.contains(&0.0) {
         return Vec::new();
     }
@@ -44,19 +74,6 @@ pub(crate) fn floating_components(a: CsrRef<'_>, excess: &[f64]) -> Vec<(Range<u
         }
     }
     runs
-}
-
-/// The row of greatest `weight` in each component, which is the best one to tie down.
-pub(crate) fn anchors(runs: &[(Range<u32>, u32)], weight: &[f64]) -> Vec<u32> {
-    let mut anchors = Vec::new();
-    for (rows, component) in runs {
-        anchors.resize(anchors.len().max(*component as usize + 1), rows.start);
-        let anchor = &mut anchors[*component as usize];
-        *anchor = rows
-            .clone()
-            .fold(*anchor, |best, i| if weight[i as usize] > weight[best as usize] { i } else { best });
-    }
-    anchors
 }
 
 /// The pairs of different sets that entries of `rows` connect, with many repeats left out.

@@ -1,9 +1,11 @@
 //! Compressed sparse rows with 32-bit indices from zero: the form that all set-up code reads.
 
 use std::ops::{Deref, Range};
+use std::sync::Arc;
 
 use bytemuck::Pod;
 
+use super::spread::Halo;
 use crate::runtime::Buffer;
 use crate::runtime::simd::{lanes, prefetch};
 use crate::runtime::threads::{self, chunk_len, ranges};
@@ -16,7 +18,7 @@ pub(crate) trait Entry: Pod + Send + Sync {}
 impl<V: Pod + Send + Sync> Entry for V {}
 
 /// The caller's array where it will do, or else our own.
-pub(super) enum Held<'a, T> {
+pub(crate) enum Held<'a, T> {
     Borrowed(&'a [T]),
     Owned(Buffer<T>),
 }
@@ -24,6 +26,7 @@ pub(super) enum Held<'a, T> {
 impl<T> Deref for Held<'_, T> {
     type Target = [T];
 
+    #[inline(always)]
     fn deref(&self) -> &[T] {
         match self {
             Self::Borrowed(slice) => slice,
@@ -33,10 +36,10 @@ impl<T> Deref for Held<'_, T> {
 }
 
 impl<T: Entry> Held<'_, T> {
-    fn into_owned(self) -> Held<'static, T> {
+    pub(super) fn into_buffer(self) -> Buffer<T> {
         match self {
-            Self::Borrowed(slice) => Held::Owned(Buffer::copy_of(slice)),
-            Self::Owned(buffer) => Held::Owned(buffer),
+            Self::Borrowed(slice) => Buffer::copy_of(slice),
+            Self::Owned(buffer) => buffer,
         }
     }
 }
@@ -47,15 +50,20 @@ pub(crate) struct Csr<'a, V = f64> {
     pub(super) start: Held<'a, u32>,
     pub(super) index: Held<'a, u32>,
     pub(super) value: Held<'a, V>,
+    pub(super) halo: Option<Arc<Halo>>,
 }
 
 impl<V: Entry> Csr<'_, V> {
     pub(crate) fn new(columns: usize, start: Buffer<u32>, index: Buffer<u32>, value: Buffer<V>) -> Self {
-        Self { columns, start: Held::Owned(start), index: Held::Owned(index), value: Held::Owned(value) }
+        let (start, index, value) = (Held::Owned(start), Held::Owned(index), Held::Owned(value));
+        Self { columns, start, index, value, halo: None }
     }
 
     pub(crate) fn view(&self) -> CsrRef<'_, V> {
-        CsrRef { columns: self.columns, start: &self.start, index: &self.index, value: &self.value }
+        CsrRef {
+            halo: self.halo.as_ref(),
+            ..CsrRef::new(self.columns, &self.start, &self.index, &self.value)
+        }
     }
 
     /// The same pattern with other values.
@@ -65,9 +73,26 @@ impl<V: Entry> Csr<'_, V> {
     }
 
     pub(crate) fn into_owned(self) -> Csr<'static, V> {
+        let own = Csr::new(
+            self.columns,
+            self.start.into_buffer(),
+            self.index.into_buffer(),
+            self.value.into_buffer(),
+        );
+        Csr { halo: self.halo, ..own }
+    }
+
+    /// This matrix with the halo of one whose columns it shares.
+    pub(crate) fn beside<W>(self, other: CsrRef<'_, W>) -> Self {
+        Self { halo: other.halo.cloned(), ..self }
+    }
+}
+
+impl<'a, V: Entry> Csr<'a, V> {
+    pub(super) fn borrowing(a: CsrRef<'a, V>) -> Self {
         let (start, index, value) =
-            (self.start.into_owned(), self.index.into_owned(), self.value.into_owned());
-        Csr { columns: self.columns, start, index, value }
+            (Held::Borrowed(a.start), Held::Borrowed(a.index), Held::Borrowed(a.value));
+        Self { columns: a.columns, start, index, value, halo: a.halo.cloned() }
     }
 }
 
@@ -78,7 +103,7 @@ impl Csr<'static, [[f64; 1]; 1]> {
             Held::Borrowed(blocks) => Held::Borrowed(bytemuck::cast_slice(blocks)),
             Held::Owned(blocks) => Held::Owned(blocks.flattened().flattened()),
         };
-        Csr { columns: self.columns, start: self.start, index: self.index, value }
+        Csr { columns: self.columns, start: self.start, index: self.index, value, halo: self.halo }
     }
 }
 
@@ -89,9 +114,26 @@ pub(crate) struct CsrRef<'a, V = f64> {
     pub start: &'a [u32],
     pub index: &'a [u32],
     pub value: &'a [V],
+    /// In a distributed run, which columns are other ranks'.
+    pub halo: Option<&'a Arc<Halo>>,
 }
 
 impl<'a, V: Entry> CsrRef<'a, V> {
+    pub(crate) fn new(columns: usize, start: &'a [u32], index: &'a [u32], value: &'a [V]) -> Self {
+        Self { columns, start, index, value, halo: None }
+    }
+
+    /// The first `rows` rows.
+    pub(crate) fn head(self, rows: usize) -> Self {
+        let entries = self.start[rows] as usize;
+        Self {
+            start: &self.start[..=rows],
+            index: &self.index[..entries],
+            value: &self.value[..entries],
+            ..self
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn rows(self) -> usize {
         self.start.len() - 1
@@ -175,9 +217,9 @@ impl<'a, V: Entry> CsrRef<'a, V> {
     }
 
     /// The same pattern with other values.
-    pub(crate) fn with_values<W>(self, value: &'a [W]) -> CsrRef<'a, W> {
+    pub(crate) fn with_values<W: Entry>(self, value: &'a [W]) -> CsrRef<'a, W> {
         assert_eq!(value.len(), self.entries());
-        CsrRef { columns: self.columns, start: self.start, index: self.index, value }
+        CsrRef { halo: self.halo, ..CsrRef::new(self.columns, self.start, self.index, value) }
     }
 
     /// The same bytes as another type of entry.
@@ -188,7 +230,9 @@ impl<'a, V: Entry> CsrRef<'a, V> {
     pub(crate) fn has_pattern_of<W: Entry>(self, other: CsrRef<'_, W>) -> bool {
         let same = |part: Range<usize>| self.index[part.clone()] == other.index[part];
         let parts = ranges(self.entries(), chunk_len(self.entries(), self.entries()));
-        self.start == other.start && threads::fold(parts, true, same, |a, b| a && b)
+        self.halo.zip(other.halo).is_none_or(|(a, b)| a.is_like(b))
+            && self.start == other.start
+            && threads::fold(parts, true, same, |a, b| a && b)
     }
 
     /// Whether the columns of every row strictly increase.
@@ -209,7 +253,8 @@ impl<'a, V: Entry> CsrRef<'a, V> {
 impl CsrRef<'_> {
     /// y ← A x for `K` interleaved columns. For a product or two, this spares building a layout.
     pub(crate) fn multiply<const K: usize>(self, x: &[f64], y: &mut [f64]) {
-        let (x, y) = (x.as_chunks::<K>().0, y.as_chunks_mut::<K>().0);
+        let x = self.extended(x.as_chunks::<K>().0);
+        let (x, y) = (&*x, y.as_chunks_mut::<K>().0);
         threads::for_each(self.chunks().zip(y.chunks_mut(self.chunk_len())), |(rows, y)| {
             for (i, y) in rows.zip(y) {
                 *y = self.row(i).fold([0.0; K], |sum, (j, value)| lanes(|k| sum[k] + value * x[j][k]));

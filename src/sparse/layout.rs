@@ -8,6 +8,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use super::csr::{CsrRef, Entry};
+use super::spread::Border;
 use crate::runtime::Buffer;
 use crate::runtime::simd::{LANES, Real, accumulate, lanes, vectorized};
 use crate::runtime::threads::{self, chunk_len, ranges};
@@ -69,14 +70,17 @@ pub(super) struct Window {
     /// Rows past the end of the matrix are empty.
     pub slices: [Slice; SLICES],
     pub least_column: usize,
+    /// Every column that the window names, padding included, is below this. The product relies on that.
+    pub end_column: usize,
     pub first_step: usize,
     pub first_word: usize,
 }
 
-/// Every column that it names, padding included, is below `columns`. The product relies on that.
 pub(crate) struct Layout {
     pub(super) rows: usize,
-    pub(super) columns: usize,
+    /// Own columns.
+    columns: usize,
+    border: Option<Border>,
     /// One more than there are windows: the last marks the end.
     pub(super) windows: Buffer<Window>,
     pub(super) words: Buffer<u32>,
@@ -114,8 +118,13 @@ impl Layout {
             (window.first_word, words) = (words, words + window.first_word);
         }
 
+        let columns = a.halo.map_or(a.columns, |halo| halo.names.own);
+        let waiting = (0..count).filter(|&w| windows[w].end_column > columns);
+        let start = |w: usize| a.start[a.rows().min(w * WINDOW)] as usize;
+        let border =
+            a.halo.map(|halo| Border::new(halo.clone(), waiting.map(|w| &a.index[start(w)..start(w + 1)])));
         let mut layout =
-            Self { rows: a.rows(), columns: a.columns, windows, words: Buffer::default(), chunk_len };
+            Self { rows: a.rows(), columns, border, windows, words: Buffer::default(), chunk_len };
         let mut words = Buffer::scratch(words);
         layout.fill(
             &mut words,
@@ -138,33 +147,42 @@ impl Layout {
         self.windows.last().map_or(0, |end| end.first_step)
     }
 
-    /// The loop of a product whose rows each give `height` results: `multiply` finds a window's, and
-    /// `finish` uses them.
+    /// The loop of a product whose entries are blocks of `height` by `width`: `multiply` finds a window's
+    /// results, and `finish` uses them. Windows without ghosts go first, while those are on their way.
     pub(super) fn by_windows<const K: usize, T: Real, U: Send>(
         &self,
-        height: usize,
-        y: &mut [U],
-        multiply: impl Fn(&Window, &mut [[T; K]]) + Sync,
+        (height, width): (usize, usize),
+        (x, y): (&[T], &mut [U]),
+        multiply: impl Fn(&Window, &[[T; K]], &mut [[T; K]]) + Sync,
         finish: impl Fn(Range<usize>, &[T], &mut [U]) -> [f64; K] + Sync,
     ) -> [f64; K] {
-        assert_eq!(y.len(), self.rows * height * K);
-        let len = WINDOW * height * K;
-        threads::sum(self.chunks().zip(y.chunks_mut(self.chunk_len * len)), |(windows, y)| {
-            let (mut products, mut total) = (vec![[T::ZERO; K]; WINDOW * height], [0.0; K]);
-            vectorized(
-                #[inline(always)]
-                || {
-                    for (w, y) in windows.zip(y.chunks_mut(len)) {
-                        multiply(&self.windows[w], &mut products);
-                        accumulate(
-                            &mut total,
-                            finish(w * len..w * len + y.len(), &products.as_flattened()[..y.len()], y),
-                        );
-                    }
-                },
-            );
-            total
-        })
+        assert_eq!((x.len(), y.len()), (self.columns * width * K, self.rows * height * K));
+        let (x, len) = (x.as_chunks::<K>().0, WINDOW * height * K);
+        let mut pass = |x: &[[T; K]], with_ghosts: bool| {
+            threads::sum(self.chunks().zip(y.chunks_mut(self.chunk_len * len)), |(windows, y)| {
+                let (mut products, mut total) = (Vec::new(), [0.0; K]);
+                vectorized(
+                    #[inline(always)]
+                    || {
+                        for (w, y) in windows.zip(y.chunks_mut(len)) {
+                            if (self.windows[w].end_column > self.columns) == with_ghosts {
+                                products.resize(WINDOW * height, [T::ZERO; K]);
+                                multiply(&self.windows[w], x, &mut products);
+                                let products = &products.as_flattened()[..y.len()];
+                                accumulate(&mut total, finish(w * len..w * len + y.len(), products, y));
+                            }
+                        }
+                    },
+                );
+                total
+            })
+        };
+        self.border.iter().for_each(|border| border.halo.lend(x, width));
+        let mut total = pass(x, false);
+        self.border
+            .iter()
+            .for_each(|border| accumulate(&mut total, border.complete(x, width, |x| pass(x, true))));
+        total
     }
 
     /// The parallel chunks of windows.
@@ -214,9 +232,8 @@ fn plan_window<V: Entry>(a: CsrRef<'_, V>, first_row: usize, compress: bool) -> 
     for &j in &a.index[start[0] as usize..start[start.len() - 1] as usize] {
         (least, most) = (least.min(j), most.max(j));
     }
-    assert!(least > most || (most as usize) < a.columns, "a column is out of range");
-
-    let mut window = Window { least_column: least.min(most) as usize, ..Window::zeroed() };
+    let (least_column, end_column) = if least > most { (0, 0) } else { (least as usize, most as usize + 1) };
+    let mut window = Window { least_column, end_column, ..Window::zeroed() };
     for (slice, &rows) in window.slices.iter_mut().zip(longest_first(&lengths).as_chunks::<LANES>().0) {
         let lengths: [u32; LANES] = lanes(|l| lengths[rows[l] as usize]);
         let longest = lengths.into_iter().fold(0, u32::max);

@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::assemble::Entries;
 use super::csr::{Csr, CsrRef, Held};
 use crate::error::{Error, Result, require};
-use crate::runtime::Buffer;
 use crate::runtime::threads::{self, chunk_len};
+use crate::runtime::{Buffer, ranks};
 
 /// The most rows or columns that a matrix may have.
 pub const MAX_DIMENSION: usize = i32::MAX as usize;
@@ -98,6 +98,9 @@ enum Format {
 ///
 /// Entries may come in any order, and repeated ones are summed. References to `sprs` and `faer`
 /// matrices convert with `into`.
+///
+/// In a distributed run each rank gives a band of consecutive rows, in order of rank: its rows are
+/// counted within the band, and its columns over the whole matrix.
 ///
 /// ```
 /// use conjugo::{Matrix, Stored};
@@ -193,19 +196,27 @@ impl<'a> Matrix<'a> {
     /// Values are not looked at. Tidy 32-bit input is borrowed, not copied.
     pub(crate) fn to_square_csr(self) -> Result<Csr<'a>> {
         let (rows, columns) = self.shape;
-        require!(rows == columns, "the matrix must be square, but it is {rows} by {columns}");
-        let given = self.to_outer_csr()?;
+        let given = if ranks::count() > 1 {
+            ranks::require_same("the stored triangle", Some(self.stored as usize))?;
+            self.to_spread_csr()?
+        } else {
+            require!(rows == columns, "the matrix must be square, but it is {rows} by {columns}");
+            self.to_outer_csr()?
+        };
         if self.stored == Stored::Full {
             return Ok(given);
         }
+        let given = given.squared_off();
         let (a, naming) = (given.view(), self.naming());
         let keeps_lower = (self.stored == Stored::Lower) != naming.transposed;
-        if let Some((i, j, _)) = a.find(|i, j, v| i != j && (j < i) != keeps_lower && v != 0.0) {
-            let (entry, triangle) = (naming.entry(i, j), format!("{:?}", self.stored).to_lowercase());
+        if let Some((i, j, _)) =
+            a.find(|i, j, v| i != j && (a.global(j) < a.global(i)) != keeps_lower && v != 0.0)
+        {
+            let (entry, triangle) = (naming.entry(a, i, j), format!("{:?}", self.stored).to_lowercase());
             return Err(Error::Invalid(format!("entry {entry} is outside the {triangle} triangle")));
         }
         require!(2 * a.entries() <= MAX_ENTRIES, "a matrix may have at most {MAX_ENTRIES} entries");
-        Ok(Csr::from_entries(self.shape, 2 * a.entries(), &Mirrored(a)).tidied())
+        Ok(Csr::from_entries((a.rows(), a.columns), 2 * a.entries(), &Mirrored(a)).tidied().own_rows(a))
     }
 
     /// Any matrix, with sorted rows. Values are not looked at.
@@ -215,6 +226,41 @@ impl<'a> Matrix<'a> {
         }
         let given = self.to_outer_csr()?;
         Ok(if self.format == Format::Csc { given.view().transposed() } else { given })
+    }
+
+    /// How many entries are in use, and each one's column counted from zero, unchecked.
+    pub(super) fn global_columns(self) -> Result<(usize, impl Fn(usize) -> u64 + Sync)> {
+        require!(
+            self.format != Format::Csc && self.used.is_none(),
+            "a rank's part of a matrix must be compressed rows or triplets"
+        );
+        let rows = self.shape.0;
+        let count = if self.format == Format::Csr {
+            self.starts(("row", rows))?[rows] as usize
+        } else {
+            self.inner.len()
+        };
+        Ok((count, move |k: usize| match self.inner {
+            Indices::Narrow(columns) => u64::from(columns[k]).wrapping_sub(self.base.into()),
+            Indices::Wide(columns) => columns[k].wrapping_sub(self.base.into()),
+        }))
+    }
+
+    /// The given entries in sorted rows, with `column` for their own columns; it counts from zero.
+    pub(super) fn to_csr_with<'c>(self, column: &'c mut [u32], columns: usize) -> Result<Csr<'c>>
+    where
+        'a: 'c,
+    {
+        if self.base > 0 {
+            column.iter_mut().for_each(|j| *j += self.base);
+        }
+        Matrix { shape: (self.shape.0, columns), inner: Indices::Narrow(column), ..self }.to_outer_csr()
+    }
+
+    pub(super) fn out_of_range(&self, k: usize, (name, count): (&str, usize)) -> String {
+        let indices = if self.format == Format::Triplets && name == "row" { self.outer } else { self.inner };
+        let (entry, index, base) = (k + self.base as usize, indices.shown(k), self.base);
+        format!("entry {entry} has {name} {index}, but there are {count} {name}s, counted from {base}")
     }
 
     /// The given entries in sorted rows; in sorted columns, if given by columns.
@@ -245,7 +291,8 @@ impl<'a> Matrix<'a> {
         }
         let entries = start[outer.1] as usize;
         let index = self.indices(self.inner, entries, inner)?;
-        Ok(Csr { columns: inner.1, start, index, value: Held::Borrowed(&self.values[..entries]) }.tidied())
+        let value = Held::Borrowed(&self.values[..entries]);
+        Ok(Csr { columns: inner.1, start, index, value, halo: None }.tidied())
     }
 
     fn indices(
@@ -254,12 +301,8 @@ impl<'a> Matrix<'a> {
         len: usize,
         (name, count): (&str, usize),
     ) -> Result<Held<'a, u32>> {
-        indices.checked(len, self.base, (count as u32).checked_sub(1)).map_err(|k| {
-            let (entry, index, base) = (k + self.base as usize, indices.shown(k), self.base);
-            Error::Invalid(format!(
-                "entry {entry} has {name} {index}, but there are {count} {name}s, counted from {base}"
-            ))
-        })
+        let checked = indices.checked(len, self.base, (count as u32).checked_sub(1));
+        checked.map_err(|k| Error::Invalid(self.out_of_range(k, (name, count))))
     }
 
     fn starts(&self, (name, count): (&str, usize)) -> Result<Held<'a, u32>> {
@@ -301,7 +344,8 @@ pub(crate) struct Naming {
 }
 
 impl Naming {
-    pub(crate) fn entry(self, i: usize, j: usize) -> String {
+    pub(crate) fn entry(self, a: CsrRef<'_>, i: usize, j: usize) -> String {
+        let (i, j) = (a.global(i), a.global(j));
         let (i, j) = if self.transposed { (j, i) } else { (i, j) };
         format!("({}, {})", i + self.base, j + self.base)
     }
@@ -310,7 +354,7 @@ impl Naming {
     pub(crate) fn require_finite(self, a: CsrRef<'_>) -> Result<()> {
         match a.find(|_, _, v| !v.is_finite()) {
             Some((i, j, v)) => {
-                Err(Error::Invalid(format!("entry {} of the matrix is {v}", self.entry(i, j))))
+                Err(Error::Invalid(format!("entry {} of the matrix is {v}", self.entry(a, i, j))))
             }
             None => Ok(()),
         }

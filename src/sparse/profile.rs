@@ -2,6 +2,7 @@
 
 use super::csr::CsrRef;
 use super::survey::Survey;
+use crate::runtime::ranks;
 
 const SAMPLES: usize = 128;
 
@@ -21,24 +22,28 @@ pub(crate) struct Profile {
 
 impl Profile {
     pub(crate) fn new(a: CsrRef<'_>, survey: &Survey) -> Self {
-        let d = &survey.diagonal;
-        let rows: Vec<usize> = sample(a.rows()).filter(|&i| d[i] > 0.0).collect();
+        let (d, own) = (&survey.diagonal, a.rows());
+        let rows: Vec<usize> = sample(own).filter(|&i| d[i] > 0.0).collect();
         let (mut positive, mut negative, mut reach) = (0.0, f64::MIN_POSITIVE, 1);
         for &i in &rows {
-            for (j, value) in a.row(i).filter(|&(j, _)| j != i && d[j] > 0.0).take(256) {
-                *if value > 0.0 { &mut positive } else { &mut negative } +=
-                    value.abs() / (d[i] * d[j]).sqrt();
-                reach = reach.max(i.abs_diff(j));
+            for (j, value) in a.row(i).filter(|&(j, _)| j != i && d.get(j).is_none_or(|&d| d > 0.0)).take(256)
+            {
+                // A ghost's diagonal is taken to be like this row's.
+                let size = value.abs() / (d[i] * d.get(j).unwrap_or(&d[i])).sqrt();
+                *if value > 0.0 { &mut positive } else { &mut negative } += size;
+                reach = reach.max(a.global(i).abs_diff(a.global(j)));
             }
         }
-        let share = |test: fn(f64) -> bool| {
-            rows.iter().filter(|&&i| test(survey.excess[i] / d[i])).count() as f64 / rows.len().max(1) as f64
-        };
+        let count =
+            |test: fn(f64) -> bool| rows.iter().filter(|&&i| test(survey.excess[i] / d[i])).count() as f64;
+        let counts = [count(|excess| excess.abs() < 1e-3), count(|excess| excess < -0.02), rows.len() as f64];
+        let [positive, negative] = ranks::sum([positive, negative]);
+        let [balanced, sunk, sampled] = ranks::sum(counts);
         Self {
             positive_share: (positive / negative).min(1.0),
-            balanced_share: share(|excess| excess.abs() < 1e-3),
-            negative_share: share(|excess| excess < -0.02),
-            diameter: a.rows() / reach,
+            balanced_share: balanced / sampled.max(1.0),
+            negative_share: sunk / sampled.max(1.0),
+            diameter: ranks::total(own) / ranks::fold(reach, usize::max),
             block_size: [6, 3, 2].into_iter().find(|&size| has_blocks(a, size)).unwrap_or(1),
         }
     }
@@ -57,7 +62,9 @@ pub(crate) fn sample(n: usize) -> impl Iterator<Item = usize> {
 
 /// Whether the rows of a node name the same nodes, in blocks that are mostly full.
 fn has_blocks(a: CsrRef<'_>, size: usize) -> bool {
-    if !a.rows().is_multiple_of(size) || a.entries() < 2 * size * a.rows() {
+    if ranks::any(!a.rows().is_multiple_of(size))
+        || ranks::total(a.entries()) < 2 * size * ranks::total(a.rows())
+    {
         return false;
     }
     let (mut entries, mut row_blocks, mut blocks, mut nodes) = (0, 0, 0, Vec::new());
@@ -65,10 +72,9 @@ fn has_blocks(a: CsrRef<'_>, size: usize) -> bool {
         nodes.clear();
         for i in node * size..(node + 1) * size {
             entries += a.span(i).len();
+            let node_of = |&j: &u32| a.global(j as usize) / size;
             nodes.extend(
-                a.columns_of(i)
-                    .chunk_by(|j, k| j / size as u32 == k / size as u32)
-                    .map(|run| run[0] / size as u32),
+                a.columns_of(i).chunk_by(|j, k| node_of(j) == node_of(k)).map(|run| node_of(&run[0])),
             );
         }
         row_blocks += nodes.len();
@@ -76,5 +82,6 @@ fn has_blocks(a: CsrRef<'_>, size: usize) -> bool {
         nodes.dedup();
         blocks += nodes.len();
     }
+    let [entries, row_blocks, blocks] = [entries, row_blocks, blocks].map(ranks::total);
     10 * row_blocks >= 9 * size * blocks && 10 * entries >= 7 * size * size * blocks
 }

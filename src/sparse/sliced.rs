@@ -73,9 +73,9 @@ impl<V: Real> Sliced<V> {
         finish: impl Fn(Range<usize>, &[T], &mut [U]) -> [f64; K] + Sync,
     ) -> [f64; K] {
         self.layout.by_windows(
-            1,
-            y,
-            |window, products| self.window_product(window, x.as_chunks().0, products),
+            (1, 1),
+            (x, y),
+            |window, x, products| self.window_product(window, x, products),
             finish,
         )
     }
@@ -88,7 +88,7 @@ impl<V: Real> Sliced<V> {
         x: &[[T; K]],
         products: &mut [[T; K]],
     ) {
-        assert_eq!(x.len(), self.layout.columns);
+        assert!(window.end_column <= x.len());
         vectorized(
             #[inline(always)]
             || {
@@ -98,7 +98,7 @@ impl<V: Real> Sliced<V> {
                 for slice in &window.slices {
                     let values = values.split_off(..slice.steps as usize).unwrap_or_default();
                     let words = words.split_off(..slice.words()).unwrap_or_default();
-                    // SAFETY: the layout names only columns of the matrix, and `x` has them all.
+                    // SAFETY: `x` has every column that the window names.
                     let sums = unsafe {
                         match slice.kind() {
                             Kind::Run => {

@@ -1,10 +1,12 @@
 //! The check that a matrix is symmetric.
 
-use super::csr::CsrRef;
+use std::cmp::Ordering;
+
+use super::csr::{Csr, CsrRef};
 use super::fast::FastMatrix;
 use super::matrix::Naming;
 use crate::error::{Error, Result};
-use crate::runtime::Buffer;
+use crate::runtime::{Buffer, ranks};
 
 /// Asymmetry below this, relative to the entries' scale, is taken for rounding. It lets through
 /// matrices that were assembled in single precision; residuals always use the entries as given.
@@ -19,9 +21,12 @@ pub(crate) fn require_symmetric(
     naming: Naming,
     scale: f64,
 ) -> Result<()> {
-    if passes_probe(sliced, diagonal) {
+    if passes_probe(sliced, diagonal, a.first_row()) {
         return Ok(());
     }
+    let square = Csr::borrowing(a).squared_off();
+    let a = square.view();
+    let diagonal = &*a.extended(diagonal);
     let mirror = |i, j| a.get(j, i).unwrap_or(0.0);
     let differs = |i: usize, j: usize, value: f64| {
         // A penalty on one diagonal entry must not hide asymmetry, so the smaller sets the scale.
@@ -29,13 +34,13 @@ pub(crate) fn require_symmetric(
         (value - mirror(i, j)).abs() > TOLERANCE * scale
     };
     let Some((i, j, value)) = a.find(differs) else { return Ok(()) };
-    let one_triangle =
-        a.find(|i, j, v| i < j && v != 0.0).is_none() || a.find(|i, j, v| i > j && v != 0.0).is_none();
+    let is_empty = |side| a.find(|i, j, v| a.global(i).cmp(&a.global(j)) == side && v != 0.0).is_none();
+    let one_triangle = is_empty(Ordering::Less) || is_empty(Ordering::Greater);
     Err(Error::Invalid(format!(
         "the matrix is not symmetric: entry {} is {:?} but entry {} is {:?}{}",
-        naming.entry(i, j),
+        naming.entry(a, i, j),
         value / scale,
-        naming.entry(j, i),
+        naming.entry(a, j, i),
         mirror(i, j) / scale,
         if one_triangle { "; if only one triangle is stored, say so" } else { "" }
     )))
@@ -43,11 +48,11 @@ pub(crate) fn require_symmetric(
 
 /// Whether uᵀAv = vᵀAu to rounding, for scrambled u and v. That takes one product, where looking up
 /// each entry's mirror image takes ten times as long.
-fn passes_probe(a: &FastMatrix, diagonal: &[f64]) -> bool {
+fn passes_probe(a: &FastMatrix, diagonal: &[f64], first_row: usize) -> bool {
     let uv = Buffer::from_fn(diagonal.len(), |i| {
         // Roughly 1/√aᵢᵢ, by halving the exponent, so that every row counts alike.
         let scale = f64::from_bits(0x5FE0_0000_0000_0000 - (diagonal[i].abs().to_bits() >> 1));
-        scrambled(i).map(|value| if diagonal[i] == 0.0 { value } else { scale * value })
+        scrambled(first_row + i).map(|value| if diagonal[i] == 0.0 { value } else { scale * value })
     });
     let uv = uv.as_flattened();
     let [difference, _] = a.product(
@@ -59,7 +64,8 @@ fn passes_probe(a: &FastMatrix, diagonal: &[f64]) -> bool {
             [pairs.map(|([u, v], [au, av])| u * av - v * au).sum(), 0.0]
         },
     );
-    difference.abs() <= 1e-13 * (diagonal.len() as f64).sqrt()
+    let [difference, rows] = ranks::sum([difference, diagonal.len() as f64]);
+    difference.abs() <= 1e-13 * rows.sqrt()
 }
 
 /// Two numbers in [−1, 1] that look random but depend only on `index` (SplitMix64's finaliser).

@@ -1,3 +1,8 @@
 //! Runs on several ranks, which here are threads of one process. `tests/mpi` repeats some under MPI.
 
+mod linear;
 mod world;
+
+#[allow(dead_code, reason = "the linear tests use the rest")]
+#[path = "../linear/matrices.rs"]
+mod matrices;

@@ -36,7 +36,7 @@ impl Formed {
         let (nodes, n) = (layout.nodes.len() - 1, layout.kept());
         let first_cells = Buffer::map_of(&layout.terms, |term| term.cell);
         let nothing = vec![(); layout.cells.len()];
-        let cells = CsrRef { columns: nodes, start: &first_cells, index: &layout.cells, value: &nothing };
+        let cells = CsrRef::new(nodes, &first_cells, &layout.cells, &nothing);
         let terms = cells.transposed();
         let scratch = || (Buffer::filled(nodes, NONE), Vec::new());
         let graph =
@@ -71,7 +71,7 @@ impl Formed {
             rows.iter_mut().zip(neighbours(i).flatten()).for_each(|(slot, j)| *slot = j as u32);
             (width..rows.len()).step_by(width).for_each(|at| rows.copy_within(..width, at));
         });
-        let ordering = Ordering::new(CsrRef { columns: n, start: &start, index: &index, value: &values });
+        let ordering = Ordering::new(CsrRef::new(n, &start, &index, &values));
         Self { terms, graph, start, index, values, ordering, symbolic: None }
     }
 
@@ -142,7 +142,7 @@ impl Formed {
         if is_mirrored {
             self.mirror();
         }
-        let a = CsrRef { columns: n, start: &self.start, index: &self.index, value: &self.values };
+        let a = CsrRef::new(n, &self.start, &self.index, &self.values);
         let stiffness = a.map_rows(|i| a.get(i, i).unwrap_or(0.0));
         let symbolic = self.symbolic.get_or_insert_with(|| Arc::new(Symbolic::new(&self.ordering))).clone();
         Cholesky::new(a, symbolic, &Grounding { stiffness: &stiffness, unknowns: &[], least_pivot: 1e-15 })

@@ -4,96 +4,123 @@ use std::hint::select_unpredictable;
 
 use super::greedy::{rank_leaders, sweep};
 use super::strength::Graph;
-use crate::runtime::Buffer;
-use crate::sparse::{Csr, NONE};
+use crate::runtime::{Buffer, ranks, threads};
+use crate::sparse::{Csr, Halo, NONE, Names};
+
+/// The seed of a row that another rank has claimed.
+const ELSEWHERE: u32 = NONE - 1;
 
 pub(super) struct Aggregates {
-    /// Each row's aggregate, or `NONE` if it needs no coarse level.
+    /// Each column's aggregate, or `NONE` if it needs no coarse level.
     pub of: Buffer<u32>,
-    pub count: usize,
+    /// The aggregates. Each belongs to the rank that has its seed.
+    pub names: Names,
+    rows: usize,
 }
 
 impl Aggregates {
-    pub(super) fn new(graph: Graph<'_>, thresholds: &[f32]) -> Self {
-        let seeded = Self::seed(graph, thresholds);
-        let nearest = |i: usize| {
-            let candidates = graph.edges(i).map(|(j, weight)| (weight, seeded.of[j]));
-            let better = |best: (f32, u32), next: (f32, u32)| {
-                select_unpredictable((next.0 >= best.0) & (next.1 != NONE), next, best)
-            };
-            candidates.fold((thresholds[i], NONE), better).1
-        };
-        let of = graph.a.map_rows(|i| if seeded.of[i] == NONE { nearest(i) } else { seeded.of[i] });
-        let mut aggregates = Self { of, count: seeded.count };
-        aggregates.pair_the_rest(graph, thresholds);
-        aggregates
-    }
-
-    /// A row whose strong neighbours are all free starts an aggregate with them. Only edges that are
-    /// strong from both ends count, or a light vertex could glue two heavy clusters together.
-    fn seed(graph: Graph<'_>, thresholds: &[f32]) -> Self {
-        let mut seeds = Buffer::filled(thresholds.len(), NONE);
-        sweep(graph.a, &mut seeds, |i, seed_of| {
-            if *seed_of.at(i)? != NONE {
-                return Some(());
-            }
-            let is_mutual = |j: usize, weight: f32| (weight >= thresholds[i]) & (weight >= thresholds[j]);
-            let mut has_partner = false;
-            for (j, weight) in graph.edges(i) {
-                has_partner |= is_mutual(j, weight);
-                if is_mutual(j, weight) & (*seed_of.at(j)? != NONE) {
-                    return Some(());
-                }
-            }
-            if has_partner {
-                for (j, weight) in graph.edges(i) {
-                    let seed = seed_of.at(j)?;
-                    *seed = select_unpredictable(is_mutual(j, weight), i as u32, *seed);
-                }
-                *seed_of.at(i)? = i as u32;
-            }
-            Some(())
-        });
-        let (of, count) = rank_leaders(&seeds);
-        Self { of, count }
-    }
-
-    /// Each row that is still free goes with its strongest neighbour.
-    fn pair_the_rest(&mut self, graph: Graph<'_>, thresholds: &[f32]) {
-        let of = &mut *self.of;
-        for i in 0..of.len() {
-            if of[i] == NONE && thresholds[i].is_finite() {
-                let (j, _) =
-                    graph.edges(i).fold((i, 0.0), |best, edge| if edge.1 > best.1 { edge } else { best });
-                let j = if thresholds[j].is_finite() { j } else { i };
-                if of[j] == NONE {
-                    of[j] = self.count as u32;
-                    self.count += 1;
-                }
-                of[i] = of[j];
-            }
+    /// With `keep_all`, a row that needs no coarse level is an aggregate of its own.
+    pub(super) fn new(graph: Graph<'_>, thresholds: &[f32], keep_all: bool) -> Self {
+        let (a, rows, seeds) = (graph.a, graph.a.rows(), seed(graph, thresholds));
+        let (mut seeded, mut count) = rank_leaders(&seeds, rows);
+        // Until this rank's aggregates are all counted, the others' are numbered well after them.
+        let mut names = Names::new(rows);
+        if let Some(halo) = a.halo {
+            let mut led =
+                Buffer::from_fn(a.columns, |i| if seeds[i] as usize == i { seeded[i] } else { NONE });
+            halo.share_places(&mut led, &mut names);
+            let claimed = (0..rows).filter(|&i| seeds[i] == ELSEWHERE);
+            claimed.for_each(|i| seeded[i] = nearest(graph, i, 0.0, &led));
+            halo.share_places(&mut seeded, &mut names);
         }
-    }
-
-    /// Gives each row that was left out an aggregate of its own.
-    pub(super) fn with_singletons(mut self) -> Self {
-        for of in self.of.iter_mut().filter(|of| **of == NONE) {
-            *of = self.count as u32;
-            self.count += 1;
+        let of =
+            a.map_rows(
+                |i| if seeded[i] == NONE { nearest(graph, i, thresholds[i], &seeded) } else { seeded[i] },
+            );
+        let mut of = a.widened(of);
+        a.halo.inspect(|halo| halo.share_places(&mut of, &mut names));
+        pair_the_rest(graph, thresholds, &mut of, &mut count);
+        for of in of[..rows].iter_mut().filter(|of| keep_all && **of == NONE) {
+            (*of, count) = (count as u32, count + 1);
         }
-        self
+        names.own = count;
+        if let Some(halo) = a.halo {
+            let is_foreign = |of: &&mut u32| (rows as u32..NONE).contains(of);
+            of.iter_mut().filter(is_foreign).for_each(|of| *of -= (rows - count) as u32);
+            halo.share_places(&mut of, &mut names);
+        }
+        Self { of, names, rows }
     }
 
     /// The aggregates of these aggregates.
     pub(super) fn then(&self, coarser: &Self) -> Self {
-        let of = Buffer::map_of(&self.of, |&c| coarser.of.get(c as usize).copied().unwrap_or(NONE));
-        Self { of, count: coarser.count }
+        let mut names = coarser.names.clone();
+        let mut onward = Buffer::from_fn(self.names.len(), |c| coarser.of.get(c).copied().unwrap_or(NONE));
+        if ranks::count() > 1 {
+            Halo::new(self.names.clone()).share_places(&mut onward, &mut names);
+        }
+        let of = Buffer::map_of(&self.of, |&c| onward.get(c as usize).copied().unwrap_or(NONE));
+        Self { of, names, rows: self.rows }
     }
 
     /// Piecewise constant interpolation.
     pub(super) fn indicator(&self) -> Csr<'static> {
-        Csr::from_rows((self.of.len(), self.count), self.of.len(), <()>::default, |(), i, sink| {
+        Csr::from_rows((self.rows, self.names.len()), self.rows, <()>::default, |(), i, sink| {
             sink.push_if(self.of[i] != NONE, self.of[i] as usize, 1.0);
         })
+    }
+}
+
+/// A row whose strong neighbours are all free starts an aggregate with them. Only edges that are
+/// strong from both ends count, or a light vertex could glue two heavy clusters together.
+fn seed(graph: Graph<'_>, thresholds: &[f32]) -> Buffer<u32> {
+    let mut seeds = Buffer::filled(thresholds.len(), NONE);
+    sweep(graph.a, &mut seeds, [NONE, ELSEWHERE], |i, seed_of| {
+        if *seed_of.at(i)? != NONE {
+            return Some(());
+        }
+        let is_mutual = |j: usize, weight: f32| (weight >= thresholds[i]) & (weight >= thresholds[j]);
+        let mut has_partner = false;
+        for (j, weight) in graph.edges(i) {
+            has_partner |= is_mutual(j, weight);
+            if is_mutual(j, weight) & (*seed_of.at(j)? != NONE) {
+                return Some(());
+            }
+        }
+        if has_partner {
+            for (j, weight) in graph.edges(i) {
+                let seed = seed_of.at(j)?;
+                *seed = select_unpredictable(is_mutual(j, weight), i as u32, *seed);
+            }
+            *seed_of.at(i)? = i as u32;
+        }
+        Some(())
+    });
+    seeds
+}
+
+/// The aggregate of row `i`'s strongest neighbour that has one, if that edge reaches `threshold`.
+#[inline(always)]
+fn nearest(graph: Graph<'_>, i: usize, threshold: f32, aggregate: &[u32]) -> u32 {
+    let better = |best: (f32, u32), next: (f32, u32)| {
+        select_unpredictable((next.0 >= best.0) & (next.1 != NONE), next, best)
+    };
+    graph.edges(i).map(|(j, weight)| (weight, aggregate[j])).fold((threshold, NONE), better).1
+}
+
+/// Each row that is still free goes with its strongest neighbour.
+fn pair_the_rest(graph: Graph<'_>, thresholds: &[f32], of: &mut [u32], count: &mut usize) {
+    let (rows, is_free) = (graph.a.rows(), |of: &[u32], i: usize| of[i] == NONE && thresholds[i].is_finite());
+    let free = threads::map(graph.a.chunks(), |rows| rows.filter(|&i| is_free(of, i)).collect::<Vec<_>>());
+    for i in free.into_iter().flatten() {
+        if is_free(of, i) {
+            let (j, _) =
+                graph.edges(i).fold((i, 0.0), |best, edge| if edge.1 > best.1 { edge } else { best });
+            let j = if thresholds[j].is_finite() && (j < rows || of[j] != NONE) { j } else { i };
+            if of[j] == NONE {
+                (of[j], *count) = (*count as u32, *count + 1);
+            }
+            of[i] = of[j];
+        }
     }
 }

@@ -13,7 +13,7 @@ use super::strength::Graph;
 use crate::runtime::Buffer;
 use crate::runtime::simd::lanes;
 use crate::runtime::threads::{self, Scratch};
-use crate::sparse::{Accumulator, Csr, CsrRef, NONE, Survey};
+use crate::sparse::{Accumulator, Csr, CsrRef, NONE, Names, Survey};
 
 /// The most coarse points that one unknown interpolates from.
 const WIDTH: usize = 4;
@@ -21,8 +21,10 @@ const WIDTH: usize = 4;
 const LEAST_SHARE: f32 = 0.2;
 
 pub(super) struct Interpolation {
+    /// One for each column of the matrix.
     rows: Buffer<Row>,
-    pub count: usize,
+    /// The coarse points.
+    pub names: Names,
 }
 
 /// A row of P: its weights in falling order, then zeros.
@@ -36,6 +38,8 @@ struct Row {
 impl Interpolation {
     pub(super) fn new(graph: Graph<'_>, thresholds: &[f32], survey: &Survey) -> Self {
         let (a, (point, count)) = (graph.a, coarse_points(graph, thresholds));
+        let (mut point, mut names) = (point, Names::new(count));
+        a.halo.inspect(|halo| halo.share_places(&mut point, &mut names));
         let direct = a.map_rows(|i| match point[i] {
             NONE => {
                 let is_used = |j: usize, weight| (weight >= thresholds[i]) & (point[j] != NONE);
@@ -47,6 +51,10 @@ impl Interpolation {
             own => Largest::default().with((own, 1e9 * thresholds[i])).row(0.0),
         });
 
+        let mut direct = a.widened(direct);
+        a.halo.inspect(|halo| halo.share_holding(&mut direct, &mut names, Row::used_columns));
+
+        let count = names.len();
         let scratch = Scratch::new(|| (Accumulator::<f64>::new(count), Terms::default(), Vec::new()));
         let interpolate = |(sums, terms, strong): &mut (Accumulator<f64>, Terms, Vec<_>), i: usize| {
             if point[i] != NONE {
@@ -66,11 +74,12 @@ impl Interpolation {
             sums.drain(|c, weight| largest = largest.with((c as u32, weight as f32)));
             largest.row(LEAST_SHARE).scaled_to((1.0 + to_ground / graph.weight(survey.diagonal[i])).max(0.01))
         };
-        let mut rows = Buffer::scratch(a.rows());
+        let mut rows = Buffer::scratch(a.columns);
         threads::for_each(a.chunks().zip(rows.chunks_mut(a.chunk_len())), |(range, rows)| {
             scratch.with(|scratch| range.zip(rows).for_each(|(i, row)| *row = interpolate(scratch, i)));
         });
-        Self { rows, count }
+        a.halo.inspect(|halo| halo.share_holding(&mut rows, &mut names, Row::used_columns));
+        Self { rows, names }
     }
 
     /// PᵀAP, given Pᵀ.
@@ -90,17 +99,11 @@ impl Interpolation {
         coarse.cast()
     }
 
-    pub(super) fn to_csr(&self) -> Csr<'static> {
-        Csr::from_rows(
-            (self.rows.len(), self.count),
-            self.rows.len() * WIDTH,
-            <()>::default,
-            |(), i, sink| {
-                let Row { columns, weights } = self.rows[i];
-                (0..WIDTH)
-                    .for_each(|k| sink.push_if(weights[k] > 0.0, columns[k] as usize, weights[k].into()));
-            },
-        )
+    pub(super) fn to_csr(&self, rows: usize) -> Csr<'static> {
+        Csr::from_rows((rows, self.names.len()), rows * WIDTH, <()>::default, |(), i, sink| {
+            let Row { columns, weights } = self.rows[i];
+            (0..WIDTH).for_each(|k| sink.push_if(weights[k] > 0.0, columns[k] as usize, weights[k].into()));
+        })
     }
 }
 
@@ -109,12 +112,14 @@ fn coarse_points(graph: Graph<'_>, thresholds: &[f32]) -> (Buffer<u32>, usize) {
     const UNDECIDED: u32 = NONE - 1;
     let mut points =
         Buffer::map_of(thresholds, |threshold| if threshold.is_finite() { UNDECIDED } else { NONE });
-    sweep(graph.a, &mut points, |i, point| {
+    // A ghost counts as having no neighbours, since only its owner can choose it.
+    let (own, starts) = (graph.a.rows(), graph.a.start);
+    sweep(graph.a, &mut points, [UNDECIDED, NONE], |i, point| {
         while *point.at(i)? == UNDECIDED {
             // A much busier neighbour goes first. That keeps hubs, and eliminates leaves exactly.
             let mut chosen = (i, graph.a.span(i).len() * 13 / 10);
             for (j, weight) in graph.edges(i) {
-                let degree = graph.a.span(j).len();
+                let degree = (starts[own.min(j + 1)] - starts[own.min(j)]) as usize;
                 let is_better =
                     (weight >= thresholds[i]) & (*point.at(j)? == UNDECIDED) & (degree > chosen.1);
                 chosen = select_unpredictable(is_better, (j, degree), chosen);
@@ -131,7 +136,7 @@ fn coarse_points(graph: Graph<'_>, thresholds: &[f32]) -> (Buffer<u32>, usize) {
         }
         Some(())
     });
-    rank_leaders(&points)
+    rank_leaders(&points, own)
 }
 
 /// Row `i`'s strong edges, picked out without a branch.
@@ -181,6 +186,10 @@ impl Terms {
 }
 
 impl Row {
+    fn used_columns(&mut self) -> &mut [u32] {
+        &mut self.columns[..self.weights.iter().filter(|&&weight| weight > 0.0).count()]
+    }
+
     #[inline(always)]
     fn total(&self) -> f32 {
         self.weights.iter().sum()

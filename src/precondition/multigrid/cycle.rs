@@ -3,11 +3,12 @@
 use std::mem::swap;
 use std::ops::Range;
 
-use super::level::{Coarsest, Level, Map, Smoother};
+use super::coarsest::Coarsest;
+use super::level::{Level, Map, Smoother};
 use crate::error::Result;
 use crate::operator::Operator;
 use crate::runtime::simd::{self, lanes, vectorized};
-use crate::runtime::{Buffer, threads};
+use crate::runtime::{Buffer, ranks, threads};
 use crate::space::Host;
 
 pub(crate) struct Multigrid {
@@ -19,6 +20,8 @@ pub(crate) struct Multigrid {
     inverse: Buffer<f64>,
     /// The levels were built for V A V, with this diagonal V.
     pub(super) mode: Option<Buffer<f64>>,
+    /// What each column was last multiplied by, to bring it into single precision's range.
+    gains: Vec<f64>,
     /// Whether a careful set-up would have come out differently.
     pub took_short_cut: bool,
 }
@@ -26,7 +29,14 @@ pub(crate) struct Multigrid {
 impl Multigrid {
     pub(super) fn from_levels(inverse: Buffer<f64>, levels: Vec<Level>, coarsest: Coarsest) -> Self {
         let vectors = (0..=levels.len()).map(|_| Default::default()).collect();
-        Self { levels, coarsest, vectors, inverse, mode: None, took_short_cut: false }
+        Self { levels, coarsest, vectors, inverse, mode: None, gains: Vec::new(), took_short_cut: false }
+    }
+
+    /// Says that the next residual need not resemble the last in size. Ranks agree on a scale only then,
+    /// which spares every other cycle a reduction.
+    pub(crate) fn for_new_residuals(&mut self) -> &mut Self {
+        self.gains.clear();
+        self
     }
 
     /// Matrix entries that one cycle reads.
@@ -101,10 +111,13 @@ impl<const K: usize> Operator<Host<K>, K> for Multigrid {
     }
 
     fn apply_dot(&mut self, space: &Host<K>, r: &[f64], z: &mut [f64]) -> Result<[f64; K]> {
-        let gain = self.load(space, r, [1.0; K]).map(simd::normalizer);
-        if gain != [1.0; K] {
+        let agreed = <[f64; K]>::try_from(&*self.gains).ok().filter(|_| ranks::count() > 1);
+        let gain = agreed.unwrap_or_else(|| ranks::max(self.load(space, r, [1.0; K])).map(simd::normalizer));
+        if agreed.is_some() || gain != [1.0; K] {
             self.load(space, r, gain);
         }
+        self.gains.clear();
+        self.gains.extend(gain);
         cycle::<K>(&self.levels, &mut self.coarsest, &mut self.vectors);
         Ok(self.store(space, r, z, gain))
     }
@@ -120,12 +133,7 @@ fn cycle<const K: usize>(levels: &[Level], coarsest: &mut Coarsest, vectors: &mu
     let Some((Level { smoother: Smoother { a, weights }, prolong, restrict }, coarser)) =
         levels.split_first()
     else {
-        let (inverse, x) = (&coarsest.inverse, x.at_least(coarsest.inverse.len() * K));
-        let load =
-            |i: usize| lanes(|k| if inverse[i] > 0.0 { f64::from(b[i * K + k]) / inverse[i] } else { 0.0 });
-        return coarsest
-            .factor
-            .solve::<K>(load, |i, solved| x[i * K..][..K].copy_from_slice(&solved.map(|v| v as f32)));
+        return coarsest.solve::<K>(b, x.at_least(coarsest.rows() * K));
     };
     let (len, coarse_len) = (a.rows() * K, restrict.rows() * K);
     let (b, mut x, mut spare) = (&b[..len], x.at_least(len), spare.at_least(len));

@@ -1,4 +1,4 @@
-//! The coarse operator PᵀAP.
+//! The coarse operator PᵀAP; in a distributed run, the terms from this rank's rows of A.
 
 use crate::runtime::simd::vectorized;
 use crate::sparse::{Accumulator, Csr, CsrRef, Entry};
@@ -30,7 +30,7 @@ pub(super) fn galerkin<const B: usize, const K: usize, S: Default + Send>(
     times_p: impl Fn(&mut Accumulator<Block<B, K>>, &mut Accumulator<Block<K, K>>, &mut S) + Sync,
 ) -> Csr<'static, Block<K, K>> {
     let count = columns.rows();
-    let scratch = || (Accumulator::<Block<B, K>>::new(a.rows()), Accumulator::new(count), S::default());
+    let scratch = || (Accumulator::<Block<B, K>>::new(a.columns), Accumulator::new(count), S::default());
     Csr::from_rows((count, count), a.entries() * B * K * 8, scratch, |(ap, row, scratch), c, sink| {
         vectorized(
             #[inline(always)]

@@ -6,15 +6,14 @@
 
 use std::f64::consts::PI;
 use std::ops::Range;
-use std::sync::Arc;
 
 use crate::cg::{Cg, Rule, Step};
 use crate::lanczos::Lanczos;
-use crate::precondition::{Cholesky, Diagonal, Grounding, Ordering, Symbolic};
+use crate::precondition::Diagonal;
 use crate::runtime::Buffer;
 use crate::runtime::simd::Real;
 use crate::space::{Host, Space};
-use crate::sparse::{Blocked, CsrRef, Sliced, anchors, floating_components, scrambled};
+use crate::sparse::{Blocked, Sliced, scrambled};
 
 /// The sizes of a level's rows.
 #[derive(Clone, Copy)]
@@ -129,20 +128,4 @@ pub(super) struct Level {
     pub prolong: Map,
     /// Takes this level's scaled residual to the next one's.
     pub restrict: Map,
-}
-
-pub(super) struct Coarsest {
-    pub factor: Cholesky,
-    pub inverse: Buffer<f64>,
-}
-
-impl Coarsest {
-    /// Every null pivot must be caught, or it would magnify single precision's rounding error.
-    pub(super) fn new(a: CsrRef<'_>, excess: &[f64], scales: Scales<'_>, least_pivot: f64) -> Self {
-        let sorted = a.transposed();
-        let unknowns = &anchors(&floating_components(sorted.view(), excess), scales.noise);
-        let symbolic = Arc::new(Symbolic::new(&Ordering::new(sorted.view())));
-        let grounding = Grounding { stiffness: scales.noise, unknowns, least_pivot };
-        Self { factor: Cholesky::new(sorted.view(), symbolic, &grounding), inverse: scales.inverse() }
-    }
 }

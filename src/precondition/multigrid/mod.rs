@@ -5,6 +5,7 @@
 
 mod aggregate;
 mod classical;
+mod coarsest;
 mod cycle;
 mod galerkin;
 mod greedy;

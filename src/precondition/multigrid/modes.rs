@@ -2,7 +2,8 @@
 
 use super::Finest;
 use crate::error::{Result, require, require_finite};
-use crate::runtime::Buffer;
+use crate::runtime::{Buffer, ranks};
+use crate::space::split_vectors;
 use crate::sparse::Profile;
 
 /// The most that a hierarchy carries: the rigid motions of a solid.
@@ -13,26 +14,27 @@ const MOST_MODES: usize = 6;
 pub(crate) struct Modes {
     pub(super) vectors: Vec<Buffer<f64>>,
     block_size: Option<usize>,
+    has_zeros: bool,
 }
 
 impl Modes {
     /// `vectors` holds any number of vectors of `n` entries, one after another.
     pub(crate) fn new(n: usize, vectors: &[f64], block_size: Option<usize>) -> Result<Self> {
-        let len = vectors.len();
-        require!(len.is_multiple_of(n), "the near null space has {len} entries, which is no multiple of {n}");
-        require_finite("near_null_space", vectors, len)?;
+        let vectors: Vec<_> =
+            split_vectors("near_null_space", vectors, n)?.take(MOST_MODES).map(Buffer::copy_of).collect();
         if let Some(size) = block_size {
             require!(n.is_multiple_of(size), "block_size is {size}, which does not divide the {n} unknowns");
         }
-        Ok(Self {
-            vectors: vectors.chunks(n.max(1)).take(MOST_MODES).map(Buffer::copy_of).collect(),
-            block_size,
-        })
+        let has_zeros = ranks::any(vectors.first().is_some_and(|first| first.contains(&0.0)));
+        Ok(Self { vectors, block_size, has_zeros })
     }
 
     /// The rigid motions of nodes at `positions`. A node has a displacement along each axis, and may
     /// have rotations after those; with one unknown per node there is nothing to add.
-    pub(crate) fn rigid(n: usize, dimension: usize, positions: &[f64]) -> Result<Self> {
+    pub(crate) fn rigid(n: usize, coordinates: Option<(usize, &[f64])>) -> Result<Self> {
+        let (dimension, positions) = coordinates.unzip();
+        let (dimension, positions) =
+            (ranks::require_same("the dimension", dimension)?, positions.unwrap_or_default());
         require!(matches!(dimension, 2 | 3), "coordinates must have 2 or 3 dimensions, not {dimension}");
         let (nodes, turns) = (positions.len() / dimension, if dimension == 2 { 2..3 } else { 0..3 });
         require_finite("coordinates", positions, nodes * dimension)?;
@@ -43,7 +45,9 @@ impl Modes {
                 "{nodes} nodes in {dimension} dimensions must have 1, {dimension} or {most} unknowns each, but there are {n}"
             )));
         };
-        let offset = |node: usize, axis: usize| positions[node * dimension + axis] - positions[axis];
+        let size = ranks::require_same("the unknowns per node", (n > 0).then_some(size))?.max(1);
+        let origin = ranks::gather(positions.get(..dimension).unwrap_or_default());
+        let offset = |node: usize, axis: usize| positions[node * dimension + axis] - origin[axis];
         let shift = |axis| Buffer::from_fn(n, |i| f64::from(i % size == axis));
         let turn = |axis: usize| {
             let (u, v) = ((axis + 1) % 3, (axis + 2) % 3);
@@ -59,7 +63,7 @@ impl Modes {
         } else {
             (0..dimension).map(shift).chain(turns.clone().map(turn)).collect()
         };
-        Ok(Self { vectors, block_size: Some(size) })
+        Ok(Self { vectors, block_size: Some(size), has_zeros: true })
     }
 
     pub(crate) fn are_given(&self) -> bool {
@@ -72,7 +76,7 @@ impl Modes {
         match &*self.vectors {
             [] if size <= MOST_MODES => (size, size),
             [] => (1, 1),
-            [only] if !only.contains(&0.0) => (1, 1),
+            [_] if !self.has_zeros => (1, 1),
             vectors => (size, vectors.len().max(2)),
         }
     }
@@ -82,8 +86,8 @@ impl Modes {
 /// relaxing on A v = 0 when negative row sums show that the unknowns have been rescaled.
 pub(super) fn scalar_mode(Finest { fast, survey, profile, modes, .. }: Finest<'_>) -> Option<Buffer<f64>> {
     if let Some(given) = modes.vectors.first() {
-        let scale = given[0];
-        return given.iter().any(|&v| v != scale).then(|| Buffer::map_of(given, |v| v / scale));
+        let scale = *ranks::gather(&given[..given.len().min(1)]).first()?;
+        return ranks::any(given.iter().any(|&v| v != scale)).then(|| Buffer::map_of(given, |v| v / scale));
     }
     if profile.negative_share < 0.1 {
         return None;

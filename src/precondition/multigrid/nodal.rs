@@ -4,14 +4,15 @@
 use std::array::from_fn;
 
 use super::aggregate::Aggregates;
+use super::coarsest::Coarsest;
 use super::cycle::Multigrid;
 use super::galerkin::{Block, add_product, galerkin};
-use super::level::{Coarsest, Level, Map, Scales, Smoother};
+use super::level::{Level, Map, Scales, Smoother};
 use super::strength::Graph;
 use super::{COARSEST, Finest};
 use crate::runtime::simd::{lanes, vectorized};
-use crate::runtime::{Buffer, threads};
-use crate::sparse::{Accumulator, Blocked, Csr, CsrRef, NONE, Survey};
+use crate::runtime::{Buffer, ranks, threads};
+use crate::sparse::{Accumulator, Blocked, Csr, CsrRef, NONE, Names, Survey};
 
 /// An edge is strong if it has this share of the size of its row's largest.
 const STRONG_SHARE: f32 = 0.1;
@@ -55,7 +56,7 @@ impl<const B: usize, const K: usize> Grid<B, K> {
             blocks.map_rows(|i| own(i).map_or([0.0; B], |block| lanes(|b| block[b][b]))).flattened();
         // Shifts and turns have different units, so magnitudes are summed at unit diagonal.
         let scale = Buffer::map_of(&diagonal, |&d| if d > 0.0 { d.sqrt().recip() } else { 0.0 });
-        let scale = scale.as_chunks::<B>().0;
+        let scale = &*blocks.extended(scale.as_chunks::<B>().0);
         let m = blocks.map_rows(|i| {
             let add = |sum: [f64; B], (j, block): (usize, Block<B, B>)| {
                 lanes(|b| sum[b] + (0..B).map(|c| block[b][c].abs() * scale[j][c]).sum::<f64>())
@@ -72,11 +73,13 @@ impl<const B: usize, const K: usize> Grid<B, K> {
 
     fn factorized(&self) -> Coarsest {
         let (blocks, n) = (self.a.view(), self.m.len());
-        let a = Csr::from_rows((n, n), blocks.entries() * B * B, <()>::default, |(), i, sink| {
+        let names = blocks.names().split(B);
+        let a = Csr::from_rows((n, names.len()), blocks.entries() * B * B, <()>::default, |(), i, sink| {
             blocks
                 .row(i / B)
                 .for_each(|(j, block)| (0..B).for_each(|c| sink.push(j * B + c, block[i % B][c])));
-        });
+        })
+        .linked(&names);
         Coarsest::new(a.view(), &Survey::new(a.view()).excess, self.scales(), LEAST_PIVOT)
     }
 }
@@ -89,12 +92,12 @@ fn build<const B: usize, const K: usize>(finest: Finest<'_>, size: usize) -> Mul
     let modes = Buffer::from_fn(finest.a.rows() / B, |node| from_fn(|b| from_fn(|k| mode(node * B + b, k))));
     let fine = Grid::<B, K>::new(to_blocks(finest.a), modes, Buffer::copy_of(&finest.survey.diagonal));
     let inverse = fine.scales().inverse();
-    if inverse.len() <= COARSEST {
+    if ranks::total(inverse.len()) <= COARSEST {
         return Multigrid::from_levels(inverse, Vec::new(), fine.factorized());
     }
     let mut levels = Vec::new();
     let mut grid = coarsen(fine, &mut levels);
-    while grid.m.len() > 3 * COARSEST {
+    while ranks::total(grid.m.len()) > 3 * COARSEST {
         grid = coarsen(grid, &mut levels);
     }
     Multigrid::from_levels(inverse, levels, grid.factorized())
@@ -110,12 +113,14 @@ fn coarsen<const B: usize, const K: usize>(grid: Grid<B, K>, levels: &mut Vec<Le
 
     let aggregates = aggregate(grid.scales(), a);
     let (tentative, modes) = fit_modes(grid.scales(), &aggregates, &grid.modes);
-    let p = smooth(&inverse, a, &aggregates, &{ tentative }, omega);
-    let (rows, r) = (p.view(), p.view().transposed());
-    let r = r.view();
+    let mut names = tentative.view().names();
+    let tentative = tentative.with_ghost_rows(a.halo, &mut names);
+    let p = smooth(&inverse, a, &aggregates, &{ tentative }, omega).with_ghost_rows(a.halo, &mut names);
+    let (rows, nodes) = (p.view(), a.rows());
+    let r = rows.head(nodes).transposed();
     let coarse = galerkin(
         a,
-        r,
+        r.view(),
         #[inline(always)]
         |ap, row, ()| {
             ap.drain(
@@ -132,19 +137,21 @@ fn coarsen<const B: usize, const K: usize>(grid: Grid<B, K>, levels: &mut Vec<Le
     );
     // What follows reuses this memory.
     drop(grid.a);
-    let prolong = Map::Blocks(Blocked::new(rows, |_, _, block| *block));
-    drop(p);
+    let prolong = Map::Blocks(Blocked::new(p.head(nodes).linked(&names).view(), |_, _, block| *block));
+    let (coarse, r) = (coarse.gathered(&names, &names), r.gathered(&names, &Names::new(nodes)));
+    let r = r.view();
 
+    let [noise, m] = [&grid.noise, &grid.m].map(|own| r.extended(own.as_chunks::<B>().0));
     let noise = r.map_rows(|c| {
         let add = |sum: [f64; K], (i, block): (usize, Block<B, K>)| {
-            lanes(|k| sum[k] + (0..B).map(|b| block[b][k].powi(2) * grid.noise[i * B + b]).sum::<f64>())
+            lanes(|k| sum[k] + (0..B).map(|b| block[b][k].powi(2) * noise[i][b]).sum::<f64>())
         };
         r.row(c).fold([0.0; K], add)
     });
     let coarse = Grid::new(coarse, modes, noise.flattened());
     let below = coarse.scales().inverse();
     let restrict = Blocked::new::<_, K, B>(r, |c, i, block| {
-        lanes(|k| lanes(|b| below[c * K + k] * block[b][k] * grid.m[i * B + b]))
+        lanes(|k| lanes(|b| below[c * K + k] * block[b][k] * m[i][b]))
     });
     levels.push(Level { smoother, prolong, restrict: Map::Blocks(restrict) });
     coarse
@@ -154,7 +161,7 @@ fn coarsen<const B: usize, const K: usize>(grid: Grid<B, K>, levels: &mut Vec<Le
 fn aggregate<const B: usize>(scales: Scales<'_>, a: CsrRef<'_, Block<B, B>>) -> Aggregates {
     let inverse =
         Buffer::from_fn(scales.m.len(), |i| if scales.is_live(i) { scales.diagonal[i].recip() } else { 0.0 });
-    let inverse = inverse.as_chunks::<B>().0;
+    let inverse = &*a.extended(inverse.as_chunks::<B>().0);
     let sizes = a.map_entries(|i, j, block| {
         let row_size =
             |b: usize| (0..B).map(|c| block[b][c] * inverse[i][b] * block[b][c] * inverse[j][c]).sum::<f64>();
@@ -162,7 +169,7 @@ fn aggregate<const B: usize>(scales: Scales<'_>, a: CsrRef<'_, Block<B, B>>) -> 
     });
     let graph = Graph::new(a.with_values(&sizes));
     let is_coupled = |i: usize| graph.a.row(i).any(|(_, size)| size < -1e-3);
-    Aggregates::new(graph, &graph.thresholds(STRONG_SHARE, is_coupled))
+    Aggregates::new(graph, &graph.thresholds(STRONG_SHARE, is_coupled), false)
 }
 
 /// Factors each aggregate's rows of the modes as Q R, with Q orthonormal in the diagonal's inner
@@ -172,25 +179,27 @@ fn fit_modes<const B: usize, const K: usize>(
     aggregates: &Aggregates,
     modes: &[Block<B, K>],
 ) -> (Csr<'static, Block<B, K>>, Buffer<Block<K, K>>) {
-    let members = aggregates.indicator().view().transposed();
+    let (count, names) = (aggregates.names.own, &aggregates.names);
+    let members = aggregates.indicator().view().transposed().gathered(names, &Names::new(modes.len()));
     let members = members.view();
+    let weight =
+        Buffer::from_fn(scales.m.len(), |i| if scales.is_live(i) { scales.diagonal[i] } else { 0.0 });
+    let (modes, weight) = (members.extended(modes), members.extended(weight.as_chunks::<B>().0));
     let mut q = members.map_entries(|_, node, _| modes[node]);
-    let mut r = Buffer::<Block<K, K>>::zeros(aggregates.count);
+    let mut r = Buffer::<Block<K, K>>::zeros(count);
     let lengths =
         members.chunks().map(|chunk| (members.start[chunk.end] - members.start[chunk.start]) as usize);
     let outputs = threads::split(&mut q, lengths).zip(r.chunks_mut(members.chunk_len()));
     threads::for_each(members.chunks().zip(outputs), |(chunk, (mut q, r))| {
         let mut weights = Vec::new();
         for (c, r) in chunk.zip(r) {
-            let rows =
-                members.columns_of(c).iter().flat_map(|&node| node as usize * B..(node as usize + 1) * B);
             weights.clear();
-            weights.extend(rows.map(|i| if scales.is_live(i) { scales.diagonal[i] } else { 0.0 }));
+            weights.extend(members.columns_of(c).iter().flat_map(|&node| weight[node as usize]));
             let q = q.split_off_mut(..weights.len() / B).unwrap_or_default();
             orthonormalize(q.as_flattened_mut(), &weights, r);
         }
     });
-    (members.with_values(&q).transposed(), r)
+    (members.with_values(&q).transposed().gathered(&members.names(), &Names::new(count)), r)
 }
 
 /// Modified Gram-Schmidt. A column that depends on the earlier ones becomes zero.
@@ -220,8 +229,9 @@ fn smooth<const B: usize, const K: usize>(
     tentative: &Csr<'_, Block<B, K>>,
     omega: f64,
 ) -> Csr<'static, Block<B, K>> {
-    let (t, scratch) = (tentative.view(), || Accumulator::<Block<B, K>>::new(aggregates.count));
-    Csr::from_rows((a.rows(), aggregates.count), a.entries() * B * K, scratch, |row, i, sink| {
+    let t = tentative.view();
+    let scratch = || Accumulator::<Block<B, K>>::new(t.columns);
+    Csr::from_rows((a.rows(), t.columns), a.entries() * B * K, scratch, |row, i, sink| {
         if aggregates.of[i] == NONE {
             return;
         }
@@ -245,22 +255,25 @@ fn smooth<const B: usize, const K: usize>(
 }
 
 fn to_blocks<const B: usize>(a: CsrRef<'_>) -> Csr<'static, Block<B, B>> {
-    let nodes = a.rows() / B;
-    Csr::from_rows((nodes, nodes), a.entries(), <()>::default, |(), node, sink| {
+    // A rank may name only some unknowns of another's node, so ghosts are placed by their names.
+    let (names, ghost_places) = a.names().joined(B);
+    let place = |j: u32| (j as usize).checked_sub(a.rows()).map_or(j, |ghost| ghost_places[ghost]);
+    let blocks = Csr::from_rows((names.own, names.len()), a.entries(), <()>::default, |(), node, sink| {
         // A merge of the node's sorted rows.
         let mut spans: [_; B] = from_fn(|b| a.span(node * B + b));
         let next_node = |span: &std::ops::Range<usize>| {
-            if span.is_empty() { NONE } else { a.index[span.start] / B as u32 }
+            if span.is_empty() { NONE } else { place(a.index[span.start]) / B as u32 }
         };
         while let Some(other) = spans.iter().map(next_node).min().filter(|&other| other != NONE) {
             let mut block = [[0.0; B]; B];
             for (span, row) in spans.iter_mut().zip(&mut block) {
                 while next_node(span) == other {
-                    row[a.index[span.start] as usize % B] = a.value[span.start];
+                    row[place(a.index[span.start]) as usize % B] = a.value[span.start];
                     span.start += 1;
                 }
             }
             sink.push(other as usize, block);
         }
-    })
+    });
+    blocks.linked(&names)
 }

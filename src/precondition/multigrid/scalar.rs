@@ -8,14 +8,15 @@ use std::sync::Arc;
 
 use super::aggregate::Aggregates;
 use super::classical::Interpolation;
+use super::coarsest::Coarsest;
 use super::cycle::Multigrid;
 use super::galerkin::summed;
-use super::level::{Coarsest, Level, Map, Scales, Smoother, is_significant};
+use super::level::{Level, Map, Scales, Smoother, is_significant};
 use super::modes::scalar_mode;
 use super::strength::Graph;
 use super::{COARSEST, Finest};
-use crate::runtime::{Buffer, threads};
-use crate::sparse::{Csr, CsrRef, Layout, Profile, Sliced, Survey};
+use crate::runtime::{Buffer, ranks, threads};
+use crate::sparse::{Csr, CsrRef, Layout, Names, Profile, Sliced, Survey};
 
 /// An edge is strong if it has this share of the weight of its row's heaviest.
 const STRONG_SHARE: f32 = 0.25;
@@ -28,6 +29,14 @@ struct Step {
     /// The transpose of the interpolation.
     r: Csr<'static>,
     coarse: Csr<'static>,
+}
+
+impl Step {
+    /// Given this rank's rows of P, their transpose and the numbering of their columns.
+    fn new(p: Csr<'static>, r: Csr<'static>, names: &Names, boost: f64, coarse: Csr<'static>) -> Self {
+        let r = r.gathered(names, &Names::new(p.view().rows()));
+        Self { prolong: Sliced::new(p.linked(names).view(), |_| boost), r, coarse }
+    }
 }
 
 /// A level's matrix during set-up.
@@ -58,7 +67,8 @@ struct Coarse {
 
 impl Coarse {
     fn new(a: Csr<'static>, r: CsrRef<'_>, above: Scales<'_>) -> Self {
-        let noise = r.map_rows(|c| r.row(c).map(|(i, weight)| weight * above.noise[i]).sum::<f64>());
+        let above = &*r.extended(above.noise);
+        let noise = r.map_rows(|c| r.row(c).map(|(i, weight)| weight * above[i]).sum::<f64>());
         let mut survey = Survey::new(a.view());
         threads::for_chunks(&mut survey.excess, |rows, sums| {
             for (sum, &noise) in sums.iter_mut().zip(&noise[rows]) {
@@ -76,7 +86,10 @@ impl Coarse {
 pub(super) fn hierarchy(finest: Finest<'_>, careful: bool) -> Multigrid {
     // In terms of x / mode, the constant is the mode.
     let mode = scalar_mode(finest);
-    let values = mode.as_ref().map(|v| finest.a.map_entries(|i, j, value| v[i] * value * v[j]));
+    let values = mode
+        .as_ref()
+        .map(|v| finest.a.extended(v))
+        .map(|v| finest.a.map_entries(|i, j, value| v[i] * value * v[j]));
     let a = values.as_ref().map_or(finest.a, |values| finest.a.with_values(values));
     let rescaled = values.as_ref().map(|_| Survey::new(a));
     let survey = rescaled.as_ref().unwrap_or(finest.survey);
@@ -85,7 +98,7 @@ pub(super) fn hierarchy(finest: Finest<'_>, careful: bool) -> Multigrid {
     let (mut levels, mut coarse) = (Vec::new(), None::<Coarse>);
     let (mut took_short_cut, mut is_filling_in) = (false, false);
     while let grid = coarse.as_ref().map_or(fine, Coarse::grid)
-        && grid.a.rows() > COARSEST
+        && ranks::total(grid.a.rows()) > COARSEST
     {
         let (graph, is_first) = (Graph::new(grid.a), levels.is_empty());
         let thresholds = graph.thresholds(STRONG_SHARE, |i| grid.needs_coarse_level(i));
@@ -94,7 +107,8 @@ pub(super) fn hierarchy(finest: Finest<'_>, careful: bool) -> Multigrid {
         let classical = if is_plain { None } else { interpolate(graph, &thresholds, grid.survey) };
         let step = classical.unwrap_or_else(|| aggregate(graph, &thresholds));
         took_short_cut |= is_first && is_plain;
-        is_filling_in = 2 * step.coarse.view().entries() > 3 * grid.a.entries().max(20_000);
+        is_filling_in =
+            2 * ranks::total(step.coarse.view().entries()) > 3 * ranks::total(grid.a.entries()).max(20_000);
 
         let layout = if is_first { finest.fast.layout().clone() } else { Layout::new(grid.a).into() };
         // Plain aggregation, not the smoother, limits its level.
@@ -119,10 +133,10 @@ fn aggregates_well(graph: Graph<'_>, thresholds: &[f32], profile: &Profile) -> b
 fn finish_level(grid: Grid<'_>, layout: Arc<Layout>, step: Step, degree: usize) -> (Level, Coarse) {
     let (r, prolong) = (step.r.view(), Map::Scalars(step.prolong));
     let coarse = Coarse::new(step.coarse, r, grid.scales);
-    let (weights, below) =
-        (r.map_entries(|_, i, weight| weight * grid.scales.m[i]), coarse.grid().scales.inverse());
+    let m = r.extended(grid.scales.m);
+    let (weights, below) = (r.map_entries(|_, i, weight| weight * m[i]), coarse.grid().scales.inverse());
     let restrict = Map::Scalars(Sliced::new(r.with_values(&weights), |c| below[c]));
-    drop((weights, below, step.r));
+    drop((m, weights, below, step.r));
     let inverse = grid.scales.inverse();
     let smoother = Smoother::new(Map::Scalars(Sliced::with_layout(grid.a, layout, |i| inverse[i])), degree);
     (Level { smoother, prolong, restrict }, coarse)
@@ -131,35 +145,43 @@ fn finish_level(grid: Grid<'_>, layout: Arc<Layout>, step: Step, degree: usize) 
 /// Classical coarsening, unless it would barely shrink the level.
 fn interpolate(graph: Graph<'_>, thresholds: &[f32], survey: &Survey) -> Option<Step> {
     let interpolation = Interpolation::new(graph, thresholds, survey);
-    if 4 * interpolation.count > 3 * graph.a.rows() {
+    let (a, names) = (graph.a, &interpolation.names);
+    if 4 * ranks::total(names.own) > 3 * ranks::total(a.rows()) {
         return None;
     }
-    let (prolong, r) = transfers(&interpolation.to_csr(), 1.0);
-    let coarse = interpolation.galerkin(graph.a, r.view());
-    Some(Step { prolong, r, coarse })
+    let p = interpolation.to_csr(a.rows());
+    let r = p.view().transposed();
+    let coarse = interpolation.galerkin(a, r.view()).gathered(names, names);
+    Some(Step::new(p, r, names, 1.0, coarse))
 }
 
 /// Plain aggregation, repeated until the entries thin out. In a well-knit graph they do so only
 /// once whole communities have merged, and the levels between would add cost but nothing else.
 fn aggregate(graph: Graph<'_>, thresholds: &[f32]) -> Step {
-    let mut aggregates = Aggregates::new(graph, thresholds);
-    let (mut prolong, mut r) = transfers(&aggregates.indicator(), OVERCORRECTION);
-    let mut coarse = summed(graph.a, r.view(), &aggregates.of);
-    let is_thicker =
-        |coarse: &Csr<'_>, share: f64| coarse.view().entries() as f64 > share * graph.a.entries() as f64;
-    if is_thicker(&coarse, 0.55) {
+    let transfers = |aggregates: &Aggregates| {
+        let p = aggregates.indicator();
+        let r = p.view().transposed();
+        (p, r)
+    };
+    let sum = |a: CsrRef<'_>, Aggregates { of, names, .. }: &Aggregates, r: &Csr<'_>| {
+        summed(a, r.view(), of).gathered(names, names)
+    };
+    let mut aggregates = Aggregates::new(graph, thresholds, false);
+    let (mut p, mut r) = transfers(&aggregates);
+    let mut coarse = sum(graph.a, &aggregates, &r);
+    let entries = |a: CsrRef<'_>| ranks::total(a.entries()) as f64;
+    if entries(coarse.view()) > 0.55 * entries(graph.a) {
         let mut count = usize::MAX;
-        while is_thicker(&coarse, 0.3) && aggregates.count < count - count / 8 {
+        while let now = ranks::total(aggregates.names.own)
+            && entries(coarse.view()) > 0.3 * entries(graph.a)
+            && now < count - count / 8
+        {
             let next = Graph::new(coarse.view());
-            let coarser = Aggregates::new(next, &next.thresholds(STRONG_SHARE, |_| true)).with_singletons();
-            (count, aggregates) = (aggregates.count, aggregates.then(&coarser));
-            coarse = summed(next.a, coarser.indicator().view().transposed().view(), &coarser.of);
+            let coarser = Aggregates::new(next, &next.thresholds(STRONG_SHARE, |_| true), true);
+            (count, aggregates) = (now, aggregates.then(&coarser));
+            coarse = sum(next.a, &coarser, &transfers(&coarser).1);
         }
-        (prolong, r) = transfers(&aggregates.indicator(), OVERCORRECTION);
+        (p, r) = transfers(&aggregates);
     }
-    Step { prolong, r, coarse }
-}
-
-fn transfers(p: &Csr<'_>, boost: f64) -> (Sliced<f32>, Csr<'static>) {
-    (Sliced::new(p.view(), |_| boost), p.view().transposed())
+    Step::new(p, r, &aggregates.names, OVERCORRECTION, coarse)
 }

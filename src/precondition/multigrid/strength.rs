@@ -1,6 +1,6 @@
 //! Which neighbours an unknown's smooth error follows (Ruge and Stüben, 1987).
 
-use crate::runtime::Buffer;
+use crate::runtime::{Buffer, ranks};
 use crate::sparse::{CsrRef, sample};
 
 /// The connections of a matrix, as positive single-precision weights where its entries are negative.
@@ -14,9 +14,8 @@ pub(super) struct Graph<'a> {
 impl<'a> Graph<'a> {
     pub(super) fn new(a: CsrRef<'a>) -> Self {
         let weights = sample(a.rows()).map(|i| a.row(i).fold(0.0, |most, (_, value)| f64::max(most, -value)));
-        let mut weights: Vec<f64> = weights.filter(|&weight| weight > 0.0).collect();
-        weights.sort_by(f64::total_cmp);
-        Self { a, unit: weights.get(weights.len() / 2).map_or(1.0, |median| median.recip()) }
+        let own = median(weights.filter(|&weight| weight > 0.0).collect());
+        Self { a, unit: median(ranks::gather(own.as_slice())).map_or(1.0, f64::recip) }
     }
 
     #[inline(always)]
@@ -31,13 +30,13 @@ impl<'a> Graph<'a> {
     }
 
     /// The least weight that is strong in each row: `share` of the largest. It is infinite in rows
-    /// that need no coarse level.
+    /// that need no coarse level. Ghosts have theirs too.
     pub(super) fn thresholds(
         self,
         share: f32,
         needs_coarse_level: impl Fn(usize) -> bool + Sync,
     ) -> Buffer<f32> {
-        self.a.map_rows(|i| {
+        let own = self.a.map_rows(|i| {
             let (mut most, mut opposed) = (0.0, 0.0);
             for (j, weight) in self.edges(i) {
                 let against = std::hint::select_unpredictable(j == i, 0.0, -weight);
@@ -51,12 +50,19 @@ impl<'a> Graph<'a> {
             } else {
                 f32::INFINITY
             }
-        })
+        });
+        self.a.extend(own)
     }
 
     /// The mean number of strong neighbours, from a sample.
     pub(super) fn strong_degree(self, thresholds: &[f32]) -> f64 {
         let degree = |i: usize| self.edges(i).filter(|edge| edge.1 >= thresholds[i]).take(16).count();
-        sample(self.a.rows()).map(degree).sum::<usize>() as f64 / sample(self.a.rows()).count() as f64
+        let rows = || sample(self.a.rows());
+        ranks::total(rows().map(degree).sum()) as f64 / ranks::total(rows().count()) as f64
     }
+}
+
+fn median(mut values: Vec<f64>) -> Option<f64> {
+    values.sort_by(f64::total_cmp);
+    values.get(values.len() / 2).copied()
 }
