@@ -22,14 +22,13 @@ pub(crate) struct Profile {
 
 impl Profile {
     pub(crate) fn new(a: CsrRef<'_>, survey: &Survey) -> Self {
-        let (d, own) = (&survey.diagonal, a.rows());
+        let (d, own) = (&*a.extended(&survey.diagonal), a.rows());
         let rows: Vec<usize> = sample(own).filter(|&i| d[i] > 0.0).collect();
         let (mut positive, mut negative, mut reach) = (0.0, f64::MIN_POSITIVE, 1);
         for &i in &rows {
-            for (j, value) in a.row(i).filter(|&(j, _)| j != i && d.get(j).is_none_or(|&d| d > 0.0)).take(256)
+            for (j, value) in a.row(i).filter(|&(j, _)| j != i && d[j] > 0.0).take(256)
             {
-                // A ghost's diagonal is taken to be like this row's.
-                let size = value.abs() / (d[i] * d.get(j).unwrap_or(&d[i])).sqrt();
+                let size = value.abs() / (d[i] * d[j]).sqrt();
                 *if value > 0.0 { &mut positive } else { &mut negative } += size;
                 reach = reach.max(a.global(i).abs_diff(a.global(j)));
             }
