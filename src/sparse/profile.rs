@@ -26,8 +26,7 @@ impl Profile {
         let rows: Vec<usize> = sample(own).filter(|&i| d[i] > 0.0).collect();
         let (mut positive, mut negative, mut reach) = (0.0, f64::MIN_POSITIVE, 1);
         for &i in &rows {
-            for (j, value) in a.row(i).filter(|&(j, _)| j != i && d[j] > 0.0).take(256)
-            {
+            for (j, value) in a.row(i).filter(|&(j, _)| j != i && d[j] > 0.0).take(256) {
                 let size = value.abs() / (d[i] * d[j]).sqrt();
                 *if value > 0.0 { &mut positive } else { &mut negative } += size;
                 reach = reach.max(a.global(i).abs_diff(a.global(j)));

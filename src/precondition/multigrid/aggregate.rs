@@ -2,7 +2,7 @@
 
 use std::hint::select_unpredictable;
 
-use super::greedy::{rank_leaders, sweep};
+use super::greedy::{Band, rank_leaders, sweep};
 use super::strength::Graph;
 use crate::runtime::{Buffer, ranks, threads};
 use crate::sparse::{Csr, Halo, NONE, Names};
@@ -74,28 +74,42 @@ impl Aggregates {
 /// A row whose strong neighbours are all free starts an aggregate with them. Only edges that are
 /// strong from both ends count, or a light vertex could glue two heavy clusters together.
 fn seed(graph: Graph<'_>, thresholds: &[f32]) -> Buffer<u32> {
-    let mut seeds = Buffer::filled(thresholds.len(), NONE);
-    sweep(graph.a, &mut seeds, [NONE, ELSEWHERE], |i, seed_of| {
-        if *seed_of.at(i)? != NONE {
-            return Some(());
-        }
-        let is_mutual = |j: usize, weight: f32| (weight >= thresholds[i]) & (weight >= thresholds[j]);
-        let mut has_partner = false;
+    let (a, mut seeds) = (graph.a, Buffer::filled(thresholds.len(), NONE));
+    let is_mutual = |i: usize, j: usize, weight: f32| (weight >= thresholds[i]) & (weight >= thresholds[j]);
+    let try_seed = |i: usize, seed_of: &mut Band<'_>, tolerated: usize| {
+        let (mut partners, mut taken) = (0, 0);
         for (j, weight) in graph.edges(i) {
-            has_partner |= is_mutual(j, weight);
-            if is_mutual(j, weight) & (*seed_of.at(j)? != NONE) {
+            partners += usize::from(is_mutual(i, j, weight));
+            taken += usize::from(is_mutual(i, j, weight) & (*seed_of.at(j)? != NONE));
+            if taken > tolerated {
                 return Some(());
             }
         }
-        if has_partner {
+        if partners > 0 {
             for (j, weight) in graph.edges(i) {
                 let seed = seed_of.at(j)?;
-                *seed = select_unpredictable(is_mutual(j, weight), i as u32, *seed);
+                *seed = select_unpredictable(is_mutual(i, j, weight) & (*seed == NONE), i as u32, *seed);
             }
             *seed_of.at(i)? = i as u32;
         }
         Some(())
+    };
+    sweep(a, &mut seeds, [NONE, ELSEWHERE], |i, seed_of| {
+        if *seed_of.at(i)? == NONE { try_seed(i, seed_of, 0) } else { Some(()) }
     });
+    if a.halo.is_some() {
+        // Where two ranks' aggregates meet they leave wide gaps, which would swell their neighbours.
+        sweep(a, &mut seeds, [NONE, ELSEWHERE], |i, seed_of| {
+            if *seed_of.at(i)? != NONE || a.columns_of(i).iter().all(|&j| (j as usize) < a.rows()) {
+                return Some(());
+            }
+            try_seed(
+                i,
+                seed_of,
+                graph.edges(i).filter(|&(j, weight)| is_mutual(i, j, weight)).count() * 3 / 10,
+            )
+        });
+    }
     seeds
 }
 

@@ -95,9 +95,12 @@ fn build<const B: usize, const K: usize>(finest: Finest<'_>, size: usize) -> Mul
     if ranks::total(inverse.len()) <= COARSEST {
         return Multigrid::from_levels(inverse, Vec::new(), fine.factorized());
     }
+    // The last few aggregates are poor ones, so the coarsest level is as large as is cheap to factorise.
+    let coarsest =
+        ((8.0 * (ranks::total(finest.a.entries()) as f64).cbrt()) as usize).clamp(3 * COARSEST, 1800);
     let mut levels = Vec::new();
     let mut grid = coarsen(fine, &mut levels);
-    while ranks::total(grid.m.len()) > 3 * COARSEST {
+    while ranks::total(grid.m.len()) > coarsest {
         grid = coarsen(grid, &mut levels);
     }
     Multigrid::from_levels(inverse, levels, grid.factorized())
