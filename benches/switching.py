@@ -15,7 +15,7 @@ import numpy as np
 from racing import BENCHES, build, output, parser
 
 # Each program's argument, and the power of it that the unknowns grow with.
-SIZES = {"elasticity": (16, 3), "conduction": (100, 3), "resistance": (30_000, 1)}
+SIZES = {"elasticity": (16, 3), "conduction": (100, 3), "resistance": (25_000, 1)}
 
 
 def changed_lines(before: Path, after: Path) -> int:

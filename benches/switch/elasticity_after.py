@@ -14,7 +14,7 @@ mesh = skfem.MeshTet.init_tensor(np.linspace(0, 3, 3 * len(across)), across, acr
 basis = skfem.Basis(mesh, skfem.ElementVector(skfem.ElementTetP1()), intorder=1)
 K = linear_elasticity(*lame_parameters(2e5, 0.3)).assemble(basis)
 f = skfem.LinearForm(lambda v, _: -v[2]).assemble(basis)
-clamped = basis.get_dofs(lambda x: x[0] == 0).all()
+clamped = basis.get_dofs(lambda x: x[0] == 0)
 
 start = time.perf_counter()
 u = conjugo.solve(K, f, fixed=(clamped, 0.0), coordinates=mesh.p.T).x
