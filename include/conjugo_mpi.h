@@ -14,6 +14,14 @@
 
 #include "conjugo.h"
 
+/* MPI waits by spinning, which starves the rank that it waits for if the two share a CPU. */
+#if defined(__unix__) || defined(__APPLE__)
+#include <sched.h>
+#define CONJUGO_MPI_YIELD() sched_yield()
+#else
+#define CONJUGO_MPI_YIELD() 0
+#endif
+
 /* A message on its way. Its bytes follow it. */
 typedef struct conjugo_mpi_message {
     struct conjugo_mpi_message *next;
@@ -27,13 +35,20 @@ typedef struct {
     size_t room;
 } conjugo_mpi_channel;
 
+static inline int conjugo_mpi_wait(MPI_Request *request) {
+    int is_done, code;
+    while ((code = MPI_Test(request, &is_done, MPI_STATUS_IGNORE)) == MPI_SUCCESS && !is_done) {
+        (void)CONJUGO_MPI_YIELD();
+    }
+    return code;
+}
+
 /* Frees the messages that have left; with `wait`, all of them. */
 static inline int conjugo_mpi_retire(conjugo_mpi_channel *channel, int wait) {
     while (channel->oldest) {
         conjugo_mpi_message *message = channel->oldest;
         int has_left = 1;
-        int code = wait ? MPI_Wait(&message->request, MPI_STATUS_IGNORE)
-                        : MPI_Test(&message->request, &has_left, MPI_STATUS_IGNORE);
+        int code = wait ? conjugo_mpi_wait(&message->request) : MPI_Test(&message->request, &has_left, MPI_STATUS_IGNORE);
         if (code != MPI_SUCCESS || !has_left) return code;
         channel->oldest = message->next;
         free(message);
@@ -72,7 +87,12 @@ static inline int32_t conjugo_mpi_receive(void *user, int32_t from, const void *
     *count = 0;
     do {
         MPI_Message message;
-        int part = 0, code = MPI_Mprobe(from, MPI_ANY_TAG, channel->comm, &message, &status);
+        MPI_Request request;
+        int part = 0, is_there, code;
+        while ((code = MPI_Improbe(from, MPI_ANY_TAG, channel->comm, &is_there, &message, &status)) == MPI_SUCCESS &&
+               !is_there) {
+            (void)CONJUGO_MPI_YIELD();
+        }
         if (code == MPI_SUCCESS) code = MPI_Get_count(&status, MPI_BYTE, &part);
         if (code != MPI_SUCCESS) return code;
         if (*count + (size_t)part > channel->room) {
@@ -81,7 +101,8 @@ static inline int32_t conjugo_mpi_receive(void *user, int32_t from, const void *
             channel->inbox = larger;
             channel->room = *count + (size_t)part;
         }
-        code = MPI_Mrecv(channel->inbox + *count, part, MPI_BYTE, &message, MPI_STATUS_IGNORE);
+        code = MPI_Imrecv(channel->inbox + *count, part, MPI_BYTE, &message, &request);
+        if (code == MPI_SUCCESS) code = conjugo_mpi_wait(&request);
         if (code != MPI_SUCCESS) return code;
         *count += (size_t)part;
     } while (status.MPI_TAG);

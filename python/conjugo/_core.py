@@ -57,6 +57,15 @@ def check(status: int) -> int:
     return status
 
 
+def channel_of(comm: Any) -> Any:
+    """What stands for an mpi4py communicator, even once that is freed; None for None."""
+    if comm is None:
+        return None
+    from . import _mpi
+
+    return _mpi.channel_of(comm)
+
+
 def make_options(values: Mapping[str, object]) -> Any:
     """A `conjugo_options *` with these options set by name. None keeps a default, and "comm" is an
     mpi4py communicator."""
@@ -66,8 +75,6 @@ def make_options(values: Mapping[str, object]) -> Any:
             check(lib.conjugo_options_set(options, name.encode(), str(value).encode()))
     if values.get("comm") is None:
         return options
-    from ._mpi import channel_of
-
     channel = channel_of(values["comm"])
     check(lib.conjugo_options_set_communicator(options, channel.table))
     # The options keep the channel alive.

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse.linalg import LinearOperator
 
 from ._arrays import Array, MatrixView, columns, iterate, pointer, unmasked, vector
-from ._core import Monitor, Preparing, check, ffi, lib, make_options, text
+from ._core import Monitor, Preparing, channel_of, check, ffi, lib, make_options, text
 from ._problem import Fixed, ProblemView, fixed_values
 from ._result import Description, NotConverged, SolveResult, combined, from_report
 
@@ -217,7 +217,7 @@ def _settings(
         "project_rhs": project_rhs or None,
         "block_size": block_size,
         "threads": threads,
-        "comm": comm,
+        "comm": channel_of(comm),
     }
 
 

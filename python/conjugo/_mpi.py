@@ -1,11 +1,15 @@
 """An mpi4py communicator as the library's table of callbacks. Only distributed runs import this."""
 
+import os
 import weakref
 from typing import Any
 
 from mpi4py import MPI
 
 from ._core import c_callback, ffi
+
+# MPI waits by spinning, which starves the rank that it waits for if the two share a CPU.
+_yield = getattr(os, "sched_yield", lambda: None)
 
 
 class Channel:
@@ -40,11 +44,14 @@ def _send(user: Any, to: int, start: Any, count: int) -> int:
 @c_callback("conjugo_receive_fn")
 def _receive(user: Any, source: int, start: Any, count: Any) -> int:
     channel = ffi.from_handle(user)
-    message = channel.comm.Mprobe(source, status=channel.status)
+    while (message := channel.comm.Improbe(source, status=channel.status)) is None:
+        _yield()
     count[0] = size = channel.status.Get_count()
     if size > len(channel.inbox):
         channel.inbox = ffi.new("char[]", size)
-    message.Recv([ffi.buffer(channel.inbox), size, MPI.BYTE])
+    request = message.Irecv([ffi.buffer(channel.inbox), size, MPI.BYTE])
+    while not request.Test():
+        _yield()
     start[0] = channel.inbox
     return 0
 
@@ -52,7 +59,8 @@ def _receive(user: Any, source: int, start: Any, count: Any) -> int:
 @c_callback("conjugo_flush_fn")
 def _flush(user: Any) -> int:
     channel = ffi.from_handle(user)
-    MPI.Request.Waitall(channel.outbox)
+    while not MPI.Request.Testall(channel.outbox):
+        _yield()
     channel.outbox.clear()
     return 0
 
@@ -62,6 +70,8 @@ _KEY = MPI.Comm.Create_keyval()
 
 def channel_of(comm: Any) -> Channel:
     """The channel that `comm` carries as an attribute. All its ranks must make the first call together."""
+    if isinstance(comm, Channel):
+        return comm
     if not isinstance(comm, MPI.Intracomm):
         raise TypeError(f"comm must be an mpi4py communicator, not {comm!r}")
     channel = comm.Get_attr(_KEY)
