@@ -82,13 +82,13 @@ static double microseconds(int n, const conjugo_options *options) {
 int main(void) {
     conjugo_options *options = conjugo_options_new();
     conjugo_options_set_number(options, "gtol", GTOL);
-    const int sizes[] = {2, 3, 5, 10, 20, 40, 50, 100};
+    const int sizes[] = {2, 3, 5, 10, 20, 30, 31, 40, 50, 100}, count = sizeof sizes / sizeof *sizes;
     puts("function unknowns  conjugo: us, calls  liblbfgs: us, calls  speed-up");
-    for (int k = 0; k < 16; k++) {
-        current = k < 8 ? valley : springs;
-        int n = sizes[k % 8];
+    for (int k = 0; k < 2 * count; k++) {
+        current = k < count ? valley : springs;
+        int n = sizes[k % count];
         double ours = microseconds(n, options);
-        printf("%-8s %8d %12.2f %6d", k < 8 ? "valley" : "springs", n, ours, evaluations);
+        printf("%-8s %8d %12.2f %6d", k < count ? "valley" : "springs", n, ours, evaluations);
         double theirs = microseconds(n, NULL);
         printf(" %13.2f %6d %9.2f\n", theirs, evaluations, theirs / ours);
     }

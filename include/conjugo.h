@@ -599,6 +599,7 @@ typedef int32_t (*conjugo_plus_fn)(void *user, const double *x, const double *de
 
 /**
  * Writes f(x) into `value` and its gradient into `gradient`. NaN means that x is out of range.
+ * Across ranks, `value` is this rank's share of f, and the vectors are its parts.
  */
 typedef int32_t (*conjugo_evaluate_fn)(void *user,
                                        size_t n,
@@ -1031,6 +1032,17 @@ enum conjugo_status conjugo_minimize(const struct conjugo_objective *objective,
                                      struct conjugo_minimum *report);
 
 /**
+ * As conjugo_minimize. `gradient`, if not NULL, gets the gradient at the returned x, without the L1
+ * penalty; NaN if it is not known. It must not overlap the other arrays.
+ */
+enum conjugo_status conjugo_minimize_with_gradient(const struct conjugo_objective *objective,
+                                                   double *x,
+                                                   double *gradient,
+                                                   const struct conjugo_options *options,
+                                                   const struct conjugo_monitor *monitor,
+                                                   struct conjugo_minimum *report);
+
+/**
  * Copies `n` numbers; inside a callback, on the run's threads. For wrappers whose users need
  * arrays of their own.
  */
@@ -1074,6 +1086,12 @@ enum conjugo_status conjugo_minimizer_tell(struct conjugo_minimizer *minimizer,
 enum conjugo_status conjugo_minimizer_result(struct conjugo_minimizer *minimizer,
                                              double *x,
                                              struct conjugo_minimum *report);
+
+/**
+ * Writes the gradient at the point that conjugo_minimizer_result gives; NaN if it is not known.
+ */
+enum conjugo_status conjugo_minimizer_gradient(struct conjugo_minimizer *minimizer,
+                                               double *gradient);
 
 /**
  * Frees a minimizer.

@@ -11,7 +11,7 @@ import scipy.sparse
 from numpy.typing import ArrayLike
 
 from ._arrays import Array, MatrixView, iterate, pointer, real_array, unmasked, vector
-from ._core import STATUS_NAMES, Monitor, check, ffi, lib, make_options, text
+from ._core import STATUS_NAMES, Monitor, Preparing, check, ffi, lib, make_options, text
 from ._objective import Function, ObjectiveView, copy_of, entries, limits, number, start_point
 
 __all__ = [
@@ -46,6 +46,8 @@ class MinimizeResult:
     iterations: int
     nfev: int
     """Calls of the function, those for differences included."""
+    jac: Array | None = None
+    """The gradient at `x`, without any L1 penalty. None after batches or a logistic regression."""
 
     @property
     def nit(self) -> int:
@@ -71,6 +73,8 @@ def _options(*groups: Mapping[str, Any]) -> Any:
     values = {_SYNONYMS.get(k, k): v for group in groups for k, v in group.items() if v is not None}
     if str(values.get("method")).lower() == "l-bfgs-b":
         values["method"] = "lbfgs"
+    if not values.get("disp"):
+        values.pop("disp", None)
     return make_options(values)
 
 
@@ -88,10 +92,10 @@ def _monitor(callback: Function | None) -> Monitor:
     return Monitor(lambda p: callback(iterate(p)))
 
 
-def _result(x: Array, status: int, report: Any) -> MinimizeResult:
+def _result(x: Array, status: int, report: Any, jac: Array | None = None) -> MinimizeResult:
     name, counts = STATUS_NAMES[check(status)], (report.iterations, report.evaluations)
     message = text(lib.conjugo_last_error()) if status else f"{name} at iteration {report.iterations}"
-    return MinimizeResult(x, status == 0, name, message, report.value, report.gradient_norm, *counts)
+    return MinimizeResult(x, status == 0, name, message, report.value, report.gradient_norm, *counts, jac)
 
 
 def _report() -> Any:
@@ -118,6 +122,7 @@ def minimize(
     batches: Iterable[Any] | None = None,
     constraints: Any = (),
     options: Mapping[str, Any] | None = None,
+    comm: Any = None,
     **more: Any,
 ) -> MinimizeResult:
     """Minimises `fun(x, *args)` from `x0`. The arguments are those of `scipy.optimize.minimize`.
@@ -132,27 +137,36 @@ def minimize(
     that is an array of `batch_size` term numbers, shuffled for each of `passes` passes; with
     `batches` it is each item of that iterable in turn.
 
-    A run that stops short returns its best point, with `success` false.
+    With an mpi4py communicator `comm`, every vector is this rank's part, and `fun` returns this rank's
+    share of f. The library adds the shares.
+
+    A run that stops short returns its best point, with `success` false. This function can itself be
+    the `method` of `scipy.optimize.minimize`.
     """
-    if constraints:
-        raise ValueError("constraints other than bounds are not supported")
-    x = start_point(x0)
-    view = ObjectiveView(x.size, fun, args, jac, bounds)
-    is_named = isinstance(preconditioner, str)
-    view.set_curvature(hess, hessp, None if is_named else preconditioner)
-    defaults = {"preconditioner": preconditioner if is_named else None}
-    if terms is not None or batches is not None:
-        if view.jac is None or (terms is not None and batches is not None):
-            raise ValueError("gradient descent in batches needs jac, and either terms or batches")
-        terms = None if terms is None else max(operator.index(terms), 0)
-    if batches is not None:
-        view.stream = iter(batches)
-        defaults |= {"method": "gradient-descent", "stochastic": "true"}
-    named = {"method": method, "gtol": gtol, "memory": memory, "maxiter": maxiter, "threads": threads}
-    settings, report, monitor = _options(defaults, more, options or {}, named), _report(), _monitor(callback)
-    result = _result(
-        x, view.call(lib.conjugo_minimize, pointer(x), settings, monitor.pointer, report, terms=terms), report
+    with Preparing(comm):
+        if constraints:
+            raise ValueError("constraints other than bounds are not supported")
+        x = start_point(x0)
+        view = ObjectiveView(x.size, fun, args, jac, bounds)
+        is_named = isinstance(preconditioner, str)
+        view.set_curvature(hess, hessp, None if is_named else preconditioner)
+        defaults = {"preconditioner": preconditioner if is_named else None}
+        if terms is not None or batches is not None:
+            if view.jac is None or (terms is not None and batches is not None):
+                raise ValueError("gradient descent in batches needs jac, and either terms or batches")
+            terms = None if terms is None else max(operator.index(terms), 0)
+        if batches is not None:
+            view.stream = iter(batches)
+            defaults |= {"method": "gradient-descent", "stochastic": "true"}
+        named = {"method": method, "gtol": gtol, "memory": memory, "maxiter": maxiter, "threads": threads}
+        settings = _options(defaults, more, options or {}, named, {"comm": comm})
+        report, monitor = _report(), _monitor(callback)
+        gradient = np.empty(x.size) if terms is None and batches is None else None
+    outputs = pointer(x), ffi.NULL if gradient is None else pointer(gradient)
+    status = view.call(
+        lib.conjugo_minimize_with_gradient, *outputs, settings, monitor.pointer, report, terms=terms
     )
+    result = _result(x, status, report, gradient)
     if batches is not None and view.stream is None:
         result.nfev -= 1
         result.message += ": the stream of batches has ended"
@@ -168,14 +182,16 @@ class Minimizer:
     >>> minimizer.result().x
     array([3.])
 
-    `bounds` and the options are those of `minimize`.
+    `bounds`, `comm` and the options are those of `minimize`.
     """
 
-    def __init__(self, x0: ArrayLike, *, bounds: Any = None, **options: Any) -> None:
-        x, handle = start_point(x0), ffi.new("conjugo_minimizer **")
-        sides = limits(bounds, x.size)
+    def __init__(self, x0: ArrayLike, *, bounds: Any = None, comm: Any = None, **options: Any) -> None:
+        self._preparing = Preparing(comm)
+        with self._preparing:
+            x, handle = start_point(x0), ffi.new("conjugo_minimizer **")
+            sides, self._settings = limits(bounds, x.size), _options(options, {"comm": comm})
         lower, upper = (ffi.NULL, ffi.NULL) if sides is None else map(pointer, sides)
-        check(lib.conjugo_minimizer_new(x.size, pointer(x), lower, upper, _options(options), handle))
+        check(lib.conjugo_minimizer_new(x.size, pointer(x), lower, upper, self._settings, handle))
         self._n, self._handle = x.size, ffi.gc(handle[0], lib.conjugo_minimizer_free)
 
     def ask(self) -> Array | None:
@@ -185,16 +201,15 @@ class Minimizer:
 
     def tell(self, value: float, gradient: ArrayLike) -> None:
         """Gives f and its gradient at the point asked for. NaN means that it is out of range."""
-        check(
-            lib.conjugo_minimizer_tell(
-                self._handle, number(value), pointer(entries("the gradient", gradient, self._n))
-            )
-        )
+        with self._preparing:
+            value, given = number(value), entries("the gradient", gradient, self._n)
+        check(lib.conjugo_minimizer_tell(self._handle, value, pointer(given)))
 
     def result(self) -> MinimizeResult:
         """The best point so far. Before the run has ended its status is "stopped", and the run can go on."""
-        x, report = np.empty(self._n), _report()
-        return _result(x, lib.conjugo_minimizer_result(self._handle, pointer(x), report), report)
+        x, gradient, report = np.empty(self._n), np.empty(self._n), _report()
+        check(lib.conjugo_minimizer_gradient(self._handle, pointer(gradient)))
+        return _result(x, lib.conjugo_minimizer_result(self._handle, pointer(x), report), report, gradient)
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ def start_point(x0: ArrayLike) -> Array:
 
 def limits(bounds: Any, n: int) -> tuple[Array, Array] | None:
     """Lower and upper bounds, from SciPy's `Bounds` or from a (lower, upper) pair for each unknown."""
-    if bounds is None:
+    if bounds is None or n == 0:
         return None
     if hasattr(bounds, "lb"):
         sides = real_array("the lower bounds", bounds.lb), real_array("the upper bounds", bounds.ub)

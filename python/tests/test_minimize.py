@@ -137,3 +137,38 @@ def test_separable_classes_need_a_penalty():
     x, y = np.arange(4.0)[:, None], [0, 0, 1, 1]
     assert conjugo.logistic_regression(x, y, l2=0).status == "unbounded"
     assert conjugo.logistic_regression(x, y, l2=1e-3).success
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {},
+        {"jac": rosen_der, "tol": 1e-9, "bounds": [(-2, 2)] * 2, "options": {"maxiter": 500, "disp": False}},
+        {"jac": rosen_der, "hess": rosen_hess, "options": {"method": "newton"}},
+        {"jac": rosen_der, "hessp": rosen_hess_prod, "options": {"method": "newton-cg"}},
+    ],
+)
+def test_it_serves_as_a_method_of_scipy(arguments):
+    seen = []
+    result = scipy.optimize.minimize(rosen, START, method=conjugo.minimize, callback=seen.append, **arguments)
+    assert result.success and len(seen) == result.nit
+    np.testing.assert_allclose(result.x, 1, atol=1e-5)
+
+
+def test_scipy_may_pass_it_arguments_and_drive_it():
+    def shifted(x, shift):
+        return rosen(x - shift), rosen_der(x - shift)
+
+    local = {"args": (2.0,), "jac": True, "method": conjugo.minimize}
+    np.testing.assert_allclose(scipy.optimize.minimize(shifted, START, **local).x, 3)
+    np.testing.assert_allclose(scipy.optimize.basinhopping(shifted, START, 2, minimizer_kwargs=local).x, 3)
+
+
+def test_results_hold_the_gradient_at_their_point():
+    minimizer = conjugo.Minimizer(START)
+    assert np.isnan(minimizer.result().jac).all()
+    for _ in range(7):
+        x = minimizer.ask()
+        minimizer.tell(rosen(x), rosen_der(x))
+    for result in minimizer.result(), conjugo.minimize(rosen, START, jac=rosen_der, maxiter=4):
+        np.testing.assert_array_equal(result.jac, rosen_der(result.x))

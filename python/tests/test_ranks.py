@@ -49,3 +49,20 @@ def test_an_exception_in_one_ranks_callback_ends_them_all():
 
     with pytest.raises(KeyError if IS_LAST else RuntimeError):
         conjugo.solve(A[OWN], B[OWN], preconditioner=precondition, comm=comm)
+
+
+def bowl(x):
+    image = A[OWN] @ whole(x) + x
+    return x @ (image / 2 - B[OWN]), image - B[OWN]
+
+
+@pytest.mark.parametrize("method", ["lbfgs", "cg", "newton-cg"])
+def test_a_minimiser_adds_the_shares(method):
+    result = conjugo.minimize(bowl, 0 * B[OWN], jac=True, method=method, gtol=1e-7, comm=comm)
+    assert result.success and abs(result.jac).max() <= 1e-7
+    assert result.fun == pytest.approx(-B @ whole(result.x) / 2)
+
+
+def test_a_bad_start_on_one_rank_is_raised_on_all():
+    with pytest.raises(ValueError, match="x0 must be a vector"):
+        conjugo.minimize(bowl, np.eye(2) if IS_LAST else B[OWN], jac=True, comm=comm)

@@ -1,18 +1,21 @@
 //! The ask/tell interface: the caller owns the loop.
 
+use std::sync::Arc;
+
 use super::budget::Budget;
-use super::callback::set_up;
 use super::descent::Descent;
 use super::objective::Objective;
 use super::outcome::{Failure, Report};
+use super::setup::{require_len, set_up};
 use crate::error::{Error, Result, require};
 use crate::options::{Method, Options};
 use crate::report::Status;
-use crate::runtime;
+use crate::runtime::{self, Communicator, ranks};
 use crate::space::{Host, Space};
 
 /// A minimisation that asks for values and gradients. It visits the same points as
-/// [`minimize`](super::minimize), by any method but Newton's two.
+/// [`minimize`](super::minimize), by any method but Newton's two. Across ranks, all of them call
+/// [`new`](Self::new) and [`tell`](Self::tell) together, each with its share of f.
 ///
 /// ```
 /// use conjugo::{Options, minimize::Minimizer};
@@ -30,6 +33,7 @@ pub struct Minimizer {
     descent: Descent<Host>,
     budget: Budget,
     threads: usize,
+    communicator: Option<Arc<dyn Communicator>>,
     status: Option<Status>,
 }
 
@@ -50,14 +54,15 @@ impl Minimizer {
 
     /// Starts from `x`, with bounds as for [`Problem::bounds`](super::Problem::bounds).
     pub fn with_bounds(x: &[f64], lower: &[f64], upper: &[f64], options: &Options) -> Result<Self> {
-        options.check()?;
-        require!(
-            !matches!(options.method, Some(Method::Newton | Method::NewtonCg)),
-            "Newton's methods need the callback interface, not ask/tell"
-        );
-        let descent = runtime::run(options.threads, || set_up(x, [lower, upper], options, false))?;
-        let budget = Budget::new(options);
-        Ok(Self { descent, status: budget.exhausted(), budget, threads: options.threads })
+        options.run(|| {
+            require!(
+                !matches!(options.method, Some(Method::Newton | Method::NewtonCg)),
+                "Newton's methods need the callback interface, not ask/tell"
+            );
+            let (descent, budget) = (set_up(x, [lower, upper], options, false)?, Budget::new(options));
+            let (threads, communicator) = (options.threads, options.communicator.clone());
+            Ok(Self { descent, status: budget.exhausted(), budget, threads, communicator })
+        })
     }
 
     /// The point to evaluate next, or `None` once the run has ended.
@@ -67,9 +72,15 @@ impl Minimizer {
 
     /// Gives f and its gradient at the point asked for. NaN means that it is out of range.
     pub fn tell(&mut self, value: f64, gradient: &[f64]) -> Result<()> {
+        ranks::together(self.communicator.clone().as_ref(), || self.take(value, gradient))
+    }
+
+    fn take(&mut self, value: f64, gradient: &[f64]) -> Result<()> {
         require!(self.status.is_none(), "the run has ended, so no point was asked for");
-        let (given, n) = (gradient.len(), self.descent.request().0.len());
-        require!(given == n, "the gradient has {given} entries, but {n} are needed");
+        let n = self.descent.request().0.len();
+        require_len("the gradient", gradient, n)?;
+        // No rank moves on unless all can, so a refused call may be made again.
+        ranks::any(false);
         // If memory runs out below, the run is over.
         self.status = Some(Status::Stopped);
         self.status = runtime::run(self.threads, || {
@@ -86,12 +97,15 @@ impl Minimizer {
     pub fn finish(&self, x: &mut [f64]) -> Result<Report, Failure> {
         let (best, report) =
             self.descent.conclude(self.status.unwrap_or(Status::Stopped), self.budget.evaluations);
-        if x.len() != best.len() {
-            return Err(
-                Error::Invalid(format!("x has {} entries, but {} are needed", x.len(), best.len())).into()
-            );
-        }
+        require_len("x", x, best.len())?;
         x.copy_from_slice(best);
         report.checked()
+    }
+
+    /// Writes the gradient at the point that [`finish`](Self::finish) gives; NaN if it is not known.
+    pub fn gradient(&self, gradient: &mut [f64]) -> Result<()> {
+        require_len("the gradient", gradient, self.descent.current().0.len())?;
+        self.descent.write_gradient(self.status.unwrap_or(Status::Stopped), gradient);
+        Ok(())
     }
 }

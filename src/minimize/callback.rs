@@ -1,17 +1,17 @@
 //! The callback interface: the library owns the loop.
 
-use super::budget::{Budget, Metered};
+use super::budget::Budget;
 use super::descent::Descent;
-use super::differences::Differences;
-use super::direction;
+use super::metered::Metered;
 use super::objective::Objective;
-use super::outcome::{Failure, Report, status_of};
-use super::region::{Bounds, Edges};
-use crate::error::{Error, Result, require, require_finite};
+use super::outcome::{Failure, Report, status_of, stop};
+use super::region::Bounds;
+use super::setup::{require_len, set_up};
+use crate::error::{Error, Result};
 use crate::options::Options;
 use crate::report::{Monitor, Progress, Status};
-use crate::runtime::{self, Buffer};
-use crate::space::Host;
+use crate::runtime::ranks;
+use crate::space::{Host, Space};
 
 /// An objective, with its bounds and monitor. `&mut objective` converts into one.
 #[must_use]
@@ -19,12 +19,13 @@ pub struct Problem<'a> {
     objective: &'a mut dyn Objective,
     bounds: Bounds<'a>,
     monitor: Option<&'a mut dyn Monitor>,
+    gradient: Option<&'a mut [f64]>,
 }
 
 impl<'a> Problem<'a> {
     /// The problem of minimising `objective` over all x.
     pub fn new(objective: &'a mut dyn Objective) -> Self {
-        Self { objective, bounds: [&[], &[]], monitor: None }
+        Self { objective, bounds: [&[], &[]], monitor: None, gradient: None }
     }
 
     /// Keeps every evaluation within these bounds; a start outside them is moved onto them. Entries
@@ -37,6 +38,11 @@ impl<'a> Problem<'a> {
     pub fn monitor(self, monitor: &'a mut dyn Monitor) -> Self {
         Self { monitor: Some(monitor), ..self }
     }
+
+    /// Receives the gradient at the returned point, without the L1 penalty; NaN if it is not known.
+    pub fn gradient(self, gradient: &'a mut [f64]) -> Self {
+        Self { gradient: Some(gradient), ..self }
+    }
 }
 
 impl<'a, F: Objective> From<&'a mut F> for Problem<'a> {
@@ -46,32 +52,36 @@ impl<'a, F: Objective> From<&'a mut F> for Problem<'a> {
 }
 
 /// Minimises from `x`, and leaves the best point seen in it. Bad input leaves it as it was.
+///
+/// With a [`communicator`](Options::communicator), every vector is this rank's part, and the objective
+/// returns this rank's share of f. The library adds the shares.
 pub fn minimize<'a>(
     problem: impl Into<Problem<'a>>,
     x: &mut [f64],
     options: &Options,
 ) -> Result<Report, Failure> {
-    run(problem.into(), x, options)?.checked()
+    options.run(|| run(problem.into(), x, options))?.checked()
 }
 
 fn run(problem: Problem<'_>, x: &mut [f64], options: &Options) -> Result<Report> {
-    options.check()?;
-    let Problem { objective, bounds, monitor } = problem;
-    require!(!options.stochastic || objective.has_gradient(), "a stream of batches must give its gradients");
-    runtime::run(options.threads, || {
-        let budget = Budget::new(options);
-        let mut descent = set_up(x, bounds, options, objective.has_preconditioner())?;
-        let differences = (!objective.has_gradient()).then(|| Differences::new(descent.request().0));
-        let mut objective = Metered { objective, budget, differences, bounds, unfinished: None };
-        let ending = match descend(&mut descent, &mut objective, monitor).or_else(status_of) {
-            Err(error) if !matches!(error, Error::Callback(_)) => return Err(error),
-            ending => ending,
-        };
-        let status = *ending.as_ref().unwrap_or(&Status::Stopped);
-        let (best, report) = descent.conclude(status, objective.budget.evaluations);
-        runtime::threads::for_chunks(x, |range, x| x.copy_from_slice(&best[range]));
-        ending.map(|_| report)
-    })
+    let (Problem { objective, bounds, monitor, gradient }, budget) = (problem, Budget::new(options));
+    let n = x.len();
+    gradient.as_ref().map_or(Ok(()), |gradient| require_len("the gradient", gradient, n))?;
+    let mut descent = set_up(x, bounds, options, objective.has_preconditioner())?;
+    let mut objective = Metered::new(objective, descent.request().0, bounds, (options, budget))?;
+
+    let ending = descend(&mut descent, &mut objective, monitor);
+    let ending = match objective.settle(ending).or_else(status_of) {
+        Err(error) if !matches!(error, Error::Callback(_)) => return Err(error),
+        ending => ending,
+    };
+    let status = *ending.as_ref().unwrap_or(&Status::Stopped);
+    let (best, report) = descent.conclude(status, objective.budget.evaluations);
+    Host::<1>::new(n).copy(best, x);
+    if let Some(gradient) = gradient {
+        descent.write_gradient(status, gradient);
+    }
+    ending.map(|_| report)
 }
 
 /// The loop that ask/tell leaves to its caller.
@@ -80,40 +90,24 @@ fn descend(
     objective: &mut Metered<'_>,
     mut monitor: Option<&mut dyn Monitor>,
 ) -> Result<Status> {
+    let is_watched = ranks::any(monitor.is_some());
     loop {
         if let Some(status) = descent.plan(objective)? {
             return Ok(status);
         }
         let (x, gradient) = descent.request();
-        let value = objective.evaluate(x, gradient).inspect_err(|_| {
+        let share = objective.evaluate(x, gradient).inspect_err(|_| {
             objective.unfinished.inspect(|&value| descent.tell_value_only(value));
         })?;
-        if descent.tell(value)
-            && let Some(monitor) = &mut monitor
-        {
-            let ((x, level), iteration) = (descent.current(), descent.iterations());
-            let write_x = &|out: &mut [f64]| out.copy_from_slice(x);
-            if monitor
-                .observe(&Progress { iteration, residual: level.gradient, value: level.value, write_x })
-                .is_break()
-            {
-                return Ok(Status::Stopped);
-            }
+        if descent.tell(share) && is_watched {
+            objective.call(|| monitor.as_deref_mut().map_or(Ok(()), |monitor| show(descent, monitor)))?;
         }
     }
 }
 
-/// Checks the start, the bounds and the options, and makes the descent that they describe.
-pub(super) fn set_up(
-    x: &[f64],
-    bounds: Bounds<'_>,
-    options: &Options,
-    is_preconditioned: bool,
-) -> Result<Descent<Host>> {
-    require!(!x.is_empty(), "there are no unknowns");
-    require_finite("the starting x", x, x.len())?;
-    let rule = direction::choose(options, x.len(), is_preconditioned)?;
-    let mut start = Buffer::copy_of(x);
-    let edges = Edges::new(bounds, options, &mut start)?;
-    Ok(Descent::new(Host::new(x.len()), start, rule, edges.map(|edges| Box::new(edges) as _), options))
+fn show(descent: &Descent<Host>, monitor: &mut dyn Monitor) -> Result<()> {
+    let ((x, level), iteration) = (descent.current(), descent.iterations());
+    let write_x = &|out: &mut [f64]| out.copy_from_slice(x);
+    let progress = Progress { iteration, residual: level.gradient, value: level.value, write_x };
+    if monitor.observe(&progress).is_break() { Err(stop()) } else { Ok(()) }
 }

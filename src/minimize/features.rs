@@ -115,8 +115,13 @@ impl Rows for CsrRef<'_> {
     #[inline(always)]
     fn add_first(self, i: usize, count: usize, a: f64, sum: &mut [f64]) {
         assert!(sum.len() >= self.columns);
+        let (j, x) = (self.columns_of(i), &self.value[self.span(i)]);
+        let len = count.min(j.len());
+        let ((j, j_rest), (x, x_rest)) = (j[..len].as_chunks::<4>(), x[..len].as_chunks::<4>());
         // SAFETY: as above.
-        CsrRef::row(self, i).take(count).for_each(|(j, x)| *unsafe { sum.get_unchecked_mut(j) } += a * x);
+        let mut add = |j: u32, x: f64| *unsafe { sum.get_unchecked_mut(j as usize) } += a * x;
+        j_rest.iter().zip(x_rest).for_each(|(&j, &x)| add(j, x));
+        j.iter().zip(x).for_each(|(j, x)| (0..4).for_each(|k| add(j[k], x[k])));
     }
 }
 

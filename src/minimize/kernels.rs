@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::history::{History, Pairs};
+use super::history::{Cached, History, Streamed};
 use crate::runtime::simd::{self, lanes, vectorized};
-use crate::runtime::{Buffer, threads};
+use crate::runtime::{Buffer, ranks, threads};
 use crate::space::{Host, Space};
 use crate::sparse::scrambled;
 
@@ -22,25 +22,51 @@ pub(super) struct Heading {
     pub squares: f64,
 }
 
-/// A space that the minimisers can work in. Unlike [`Space`]'s, these results are already reduced.
-pub(super) trait Kernels: Space + Sized + 'static {
-    /// Unknowns, over all processes.
-    fn dimension(&self) -> usize;
+/// This rank's place among the unknowns.
+#[derive(Clone, Copy)]
+pub(super) struct Share {
+    /// The number of its first unknown.
+    pub first: usize,
+    pub len: usize,
+    /// The unknowns of all ranks.
+    pub total: usize,
+}
 
+impl Share {
+    pub(super) fn of(len: usize) -> Self {
+        if ranks::count() == 1 {
+            return Self { first: 0, len, total: len };
+        }
+        let lens = ranks::gather(&[len]);
+        Self { first: lens[..ranks::own()].iter().sum(), len, total: lens.iter().sum() }
+    }
+}
+
+/// A space that the minimisers can work in. Each result is reduced over the ranks, except from the
+/// methods named `own`.
+pub(super) trait Kernels: Space + Sized + 'static {
     /// A new vector with arbitrary values, whose memory is not touched.
     fn scratch(&self) -> Self::Owned;
 
     /// Fills `x` with fixed values that follow no pattern.
-    fn scramble(&self, x: &mut Self::Vector);
+    fn scramble(&self, share: Share, x: &mut Self::Vector);
+
+    /// x ← a x.
+    fn scale(&self, a: f64, x: &mut Self::Vector);
+
+    /// xᵀy.
+    fn inner(&self, x: &Self::Vector, y: &Self::Vector) -> f64 {
+        self.reduce([self.dot(x, y)])[0][0]
+    }
 
     /// ‖x‖∞; NaN if there is one.
     fn norm(&self, x: &Self::Vector) -> f64;
 
     /// trial ← x + step d. Returns ‖trial − x‖∞.
-    fn step(&self, x: &Self::Vector, step: f64, d: &Self::Vector, trial: &mut Self::Vector) -> f64;
+    fn own_step(&self, x: &Self::Vector, step: f64, d: &Self::Vector, trial: &mut Self::Vector) -> f64;
 
     /// gᵀd and ‖g‖∞. The first is not finite if some entry of g is not.
-    fn slope(&self, g: &Self::Vector, d: &Self::Vector) -> (f64, f64);
+    fn own_slope(&self, g: &Self::Vector, d: &Self::Vector) -> (f64, f64);
 
     /// The least step along d that changes an entry of x.
     fn resolution(&self, x: &Self::Vector, d: &Self::Vector) -> f64;
@@ -55,7 +81,7 @@ pub(super) trait Kernels: Space + Sized + 'static {
     fn changes(&self, g: [&Self::Vector; 2], z: [&Self::Vector; 2]) -> [f64; 3];
 
     /// An empty store for L-BFGS.
-    fn history(&self) -> Box<dyn History<Self> + Send>;
+    fn history(&self, share: Share, slots: usize) -> Box<dyn History<Self> + Send>;
 }
 
 /// `N` sums and the largest of some magnitudes.
@@ -72,6 +98,22 @@ fn larger(a: f64, b: f64) -> f64 {
 #[inline(always)]
 pub(super) fn merge<const N: usize>(a: Totals<N>, b: Totals<N>) -> Totals<N> {
     (lanes(|k| a.0[k] + b.0[k]), larger(a.1, b.1))
+}
+
+/// Two sums and two largest magnitudes over all ranks, in one reduction.
+#[inline(always)]
+pub(super) fn over_ranks(sums: [f64; 2], sizes: [f64; 2]) -> ([f64; 2], [f64; 2]) {
+    if ranks::count() == 1 {
+        return (sums, sizes);
+    }
+    ranks::fold([sums, sizes], |a, b| [lanes(|k| a[0][k] + b[0][k]), simd::larger(a[1], b[1])]).into()
+}
+
+/// Merges every rank's totals.
+#[inline(always)]
+pub(super) fn whole((sums, most): Totals<2>) -> Totals<2> {
+    let (sums, [most, _]) = over_ranks(sums, [most, 0.0]);
+    (sums, most)
 }
 
 /// Adds up `term` of each entry of the `inputs` and of `out`, which it may change. NaN reaches the
@@ -168,24 +210,24 @@ impl From<Totals<2>> for Heading {
 }
 
 impl Kernels for Host {
-    fn dimension(&self) -> usize {
-        self.chunks().last().map_or(0, |chunk| chunk.end)
-    }
-
     fn scratch(&self) -> Buffer<f64> {
-        Buffer::scratch(self.dimension())
+        Buffer::scratch(self.chunks().last().map_or(0, |chunk| chunk.end))
     }
 
-    fn scramble(&self, x: &mut [f64]) {
-        threads::for_chunks(x, |range, x| range.zip(x).for_each(|(i, x)| *x = scrambled(i)[0]));
+    fn scramble(&self, share: Share, x: &mut [f64]) {
+        threads::for_chunks(x, |range, x| range.zip(x).for_each(|(i, x)| *x = scrambled(share.first + i)[0]));
+    }
+
+    fn scale(&self, a: f64, x: &mut [f64]) {
+        threads::for_chunks(x, |_, x| x.iter_mut().for_each(|x| *x *= a));
     }
 
     fn norm(&self, x: &[f64]) -> f64 {
-        if x.len() < simd::TILE { simd::largest::<1>(x)[0] } else { self.largest(x)[0] }
+        ranks::max(if x.len() < simd::TILE { simd::largest(x) } else { self.largest(x) })[0]
     }
 
     #[inline]
-    fn step(&self, x: &[f64], step: f64, d: &[f64], trial: &mut [f64]) -> f64 {
+    fn own_step(&self, x: &[f64], step: f64, d: &[f64], trial: &mut [f64]) -> f64 {
         let term = move |[x, d]: [f64; 2], trial: &mut f64| {
             *trial = x + step * d;
             ([], (*trial - x).abs())
@@ -194,13 +236,13 @@ impl Kernels for Host {
     }
 
     #[inline]
-    fn slope(&self, g: &[f64], d: &[f64]) -> (f64, f64) {
+    fn own_slope(&self, g: &[f64], d: &[f64]) -> (f64, f64) {
         let ([slope], norm) = scan([g, d], |[g, d]| ([g * d], g.abs()));
         (slope, norm)
     }
 
     fn resolution(&self, x: &[f64], d: &[f64]) -> f64 {
-        0.5 * f64::EPSILON / scan([x, d], |[x, d]| ([], (d / x).abs())).1
+        0.5 * f64::EPSILON / ranks::max([scan([x, d], |[x, d]| ([], (d / x).abs())).1])[0]
     }
 
     fn turn(&self, a: f64, z: &[f64], b: f64, d: &mut [f64], g: &[f64]) -> Heading {
@@ -208,27 +250,27 @@ impl Kernels for Host {
             *d = a * z + if b == 0.0 { 0.0 } else { b * *d };
             heading_terms(g, *d)
         };
-        pass([z, g], d, term).into()
+        whole(pass([z, g], d, term)).into()
     }
 
     fn equilibrate(&self, v: &[f64], g: &[f64], d: &mut [f64]) -> Heading {
         let term = |[v, g]: [f64; 2], d: &mut f64| {
-            let size = v.abs().max(g.abs()).max(1e-300);
+            let size = v.abs().max(g.abs()).max(f64::MIN_POSITIVE / f64::EPSILON);
             *d = -v / size / size;
             heading_terms(v, *d)
         };
-        pass([v, g], d, term).into()
+        whole(pass([v, g], d, term)).into()
     }
 
     fn changes(&self, [g, g0]: [&[f64]; 2], [z, z0]: [&[f64]; 2]) -> [f64; 3] {
-        scan([g, g0, z, z0], |[g, g0, z, z0]| ([g * z, (g - g0) * z, (g - g0) * (z - z0)], 0.0)).0
+        ranks::sum(scan([g, g0, z, z0], |[g, g0, z, z0]| ([g * z, (g - g0) * z, (g - g0) * (z - z0)], 0.0)).0)
     }
 
-    fn history(&self) -> Box<dyn History<Self> + Send> {
-        if self.dimension() <= DOUBLE_HISTORY {
-            Box::new(Pairs::<f64, 128>::default())
+    fn history(&self, share: Share, slots: usize) -> Box<dyn History<Self> + Send> {
+        if share.total <= DOUBLE_HISTORY {
+            Box::new(Cached::new(share.len, slots))
         } else {
-            Box::new(Pairs::<f32, 2048>::default())
+            Box::new(Streamed::default())
         }
     }
 }

@@ -6,6 +6,21 @@
 /// The share of the linear model's decrease that a step must achieve.
 const ARMIJO: f64 = 1e-4;
 const MOST_TRIALS: usize = 40;
+/// The share of f that is put down to rounding.
+pub(super) const NOISE: f64 = 1e-12;
+/// A cubic needs a change in f of this many times the noise.
+pub(super) const CUBIC_NOISE: f64 = 1e3;
+/// A bracket that two trials have not shrunk to this share is bisected (Moré and Thuente, 1994).
+const SHRINKAGE: f64 = 0.66;
+/// An interpolated step keeps this share of the bracket from its near end.
+const CLEARANCE: f64 = 1e-8;
+/// A model's least point may lie this many times further than a blind step would go.
+const MODEL_REACH: f64 = 25.0;
+/// A rise of this many times the promised fall, which the far slope does not explain, is a cliff.
+const CLIFF: f64 = 10.0;
+/// What a quadratic misses grows as t² if only its curvature is wrong, and as t³ or t⁴ up the side of
+/// a curved valley. This power parts the two.
+const VALLEY_POWER: f64 = 2.5;
 
 /// φ(step) = f(x + step d), and its derivative.
 #[derive(Clone, Copy, Debug, Default)]
@@ -61,8 +76,8 @@ pub(super) struct LineSearch {
 
 impl LineSearch {
     /// A search from `value` and a negative `slope`, over steps up to `longest`.
-    pub(super) fn new(value: f64, slope: f64, flatness: f64, longest: f64, noise: f64) -> Self {
-        let origin = Sample { step: 0.0, value, slope };
+    pub(super) fn new(value: f64, slope: f64, flatness: f64, longest: f64) -> Self {
+        let (origin, noise) = (Sample { step: 0.0, value, slope }, NOISE * value.abs());
         Self { origin, flatness, longest, noise, near: origin, widths: [f64::INFINITY; 2], ..Self::default() }
     }
 
@@ -99,7 +114,8 @@ impl LineSearch {
         let next = self.interpolate(far);
         // Finding the resolution costs a pass over x, which a healthy search need not pay.
         let room = (next - self.near.step).abs().min((next - far.step).abs());
-        let is_cramped = room == 0.0 || ((self.trials > 2 || room < 1e-3 * next) && room < resolution());
+        let is_suspect = self.trials > 2 || room < 1e-3 * next;
+        let is_cramped = room == 0.0 || (is_suspect && room < resolution());
         if is_cramped || self.trials >= MOST_TRIALS {
             Verdict::Fail(self.obstacle(far))
         } else {
@@ -117,6 +133,21 @@ impl LineSearch {
         self.origin.slope
     }
 
+    /// Whether a point that need not be on the line is low enough to stand for the step.
+    pub(super) fn clearly_falls(&self, trial: Sample) -> bool {
+        trial.is_finite() && trial.value < self.origin.value - self.noise && self.falls_enough(trial)
+    }
+
+    /// If the first trial has run up the side of a curved valley: its height above the quadratic
+    /// that is least at a step of one.
+    #[inline]
+    pub(super) fn valley_side(&self, trial: Sample) -> Option<f64> {
+        let (Sample { value, slope, .. }, t) = (self.origin, trial.step);
+        let excess = trial.value - value - slope * t * (1.0 - 0.5 * t);
+        let has_risen = self.trials == 1 && trial.is_finite() && trial.value > value + self.noise;
+        (has_risen && t * (trial.slope - (1.0 - t) * slope) > VALLEY_POWER * excess).then_some(excess)
+    }
+
     fn falls_enough(&self, trial: Sample) -> bool {
         self.decrease(trial) >= -ARMIJO * trial.step * self.origin.slope
     }
@@ -126,18 +157,19 @@ impl LineSearch {
         let step = self.near.step;
         let growth = f64::from(1 << (1 << self.trials.min(4)));
         match self.minimizer(previous, self.near) {
-            Some(next) if next > step => next.min(25.0 * growth * step),
+            Some(next) if next > step => next.min(MODEL_REACH * growth * step),
             _ => growth * step,
         }
     }
 
     fn interpolate(&mut self, far: Sample) -> f64 {
         let (near, width) = (self.near, far.step - self.near.step);
-        let is_slow = width.abs() > 0.66 * self.widths[0];
+        let is_slow = width.abs() > SHRINKAGE * self.widths[0];
         self.widths = [self.widths[1], width.abs()];
         let modelled = (far.is_finite() && !is_slow).then(|| self.minimizer(near, far)).flatten();
         match modelled.map(|next| (next - near.step) / width) {
-            Some(share) if (0.0..1.0).contains(&share) => near.step + share.max(1e-8) * width,
+            Some(share) if (0.0..1.0).contains(&share) => near.step + share.max(CLEARANCE) * width,
+            // With no model, cut back by 4, 16, 64 and so on, or bisect the logarithm.
             _ if near.step == 0.0 => far.step / f64::from(1 << (2 * self.trials).min(20)),
             _ => near.step.sqrt() * far.step.sqrt(),
         }
@@ -149,8 +181,10 @@ impl LineSearch {
         let (width, change) = (b.step - a.step, b.value - a.value);
         let (rise, slope) = (change / -(a.slope * width), b.slope / -a.slope);
         let power = (slope + 1.0) / (rise + 1.0);
-        let share = if change.abs() <= 1e3 * self.noise && slope > -1.0 {
+        let share = if change.abs() <= CUBIC_NOISE * self.noise && slope > -1.0 {
             1.0 / (slope + 1.0)
+        } else if rise > CLIFF && power < 1.0 {
+            return None;
         } else if rise > 0.0 && power > 3.0 {
             // A cubic would creep down a steep wall; -t + c tᵖ does not.
             (slope + 1.0).powf(-1.0 / (power - 1.0))
@@ -189,7 +223,7 @@ mod tests {
     /// The last verdict and sample, and the trials made.
     fn search(phi: impl Fn(f64) -> (f64, f64), mut step: f64, flatness: f64) -> (Verdict, Sample, usize) {
         let (value, slope) = phi(0.0);
-        let mut search = LineSearch::new(value, slope, flatness, f64::INFINITY, 1e-12 * value.abs());
+        let mut search = LineSearch::new(value, slope, flatness, f64::INFINITY);
         for trials in 1.. {
             let sample = Sample { step, value: phi(step).0, slope: phi(step).1 };
             match search.judge(sample, || 1e-16) {

@@ -3,15 +3,18 @@
 use super::callback::{Problem, minimize};
 use super::direction::MAX_DENSE;
 use super::features::{Dense, Features, Rows};
-use super::loss::Loss;
+use super::loss::{CHEAP_PASS, Loss};
 use super::outcome::{Failure, Report};
 use crate::error::{Error, Result, require, require_finite};
 use crate::options::{Method, Options};
 use crate::report::Monitor;
-use crate::runtime::{self, Buffer};
+use crate::runtime::Buffer;
 
-/// Newton's steps converge so fast that after one gains this share, next to nothing is left.
+/// The share of the loss that a fit by Newton's methods may leave, which is far below its sampling error.
 const NEWTON_FTOL: f64 = 1e-6;
+/// The share where another step costs next to nothing. It is still clear of the rounding in the loss
+/// of badly centred features.
+const CHEAP_FTOL: f64 = 3e-8;
 
 /// The problem of minimising Σ log(1 + exp(−yᵢ (xᵢᵀw + b))) + l2 ‖w‖² / 2.
 ///
@@ -64,8 +67,10 @@ impl<'a> Logistic<'a> {
         options: &Options,
         monitor: &mut dyn Monitor,
     ) -> Result<Report, Failure> {
-        options.check()?;
         let fit = || match self.features {
+            _ if options.is_distributed() => {
+                Err(Error::Invalid("logistic regression cannot run across ranks".into()))
+            }
             Features::Dense(columns, values) => {
                 let (rows, given) = (self.labels.len(), values.len());
                 require!(
@@ -76,7 +81,7 @@ impl<'a> Logistic<'a> {
             }
             Features::Sparse(matrix) => self.fit_rows(matrix.to_csr()?.view(), w, options, monitor),
         };
-        runtime::run(options.threads, fit)?.checked()
+        options.run(fit)?.checked()
     }
 
     fn fit_rows(
@@ -100,9 +105,10 @@ impl<'a> Logistic<'a> {
         );
         let penalty = options.l1;
         let is_newton = matches!(method, Method::Newton | Method::NewtonCg) && options.l1 == 0.0;
+        let ftol = if x.entries() > CHEAP_PASS { NEWTON_FTOL } else { CHEAP_FTOL };
         let options = Options {
             method: Some(method),
-            ftol: options.ftol.or(is_newton.then_some(NEWTON_FTOL)),
+            ftol: options.ftol.or(is_newton.then_some(ftol)),
             l1_end: options.l1_end.or(Some(columns)),
             ..options.clone()
         };

@@ -13,6 +13,17 @@ use crate::runtime::{Buffer, threads};
 
 /// Rows taken through each stage of a pass together, so that the stages do not wait for each other.
 const TILE: usize = 64;
+/// Rows this long keep the processor busy alone, and are best read again at once.
+const LONG_ROW: usize = 32;
+/// A pass over this many entries costs too little to be worth saving.
+pub(super) const CHEAP_PASS: usize = 1 << 16;
+/// The preconditioner is kept until the loss has fallen by this share.
+const STALE_AFTER: f64 = 0.05;
+/// The least and the most rows to sample for each unknown.
+const SAMPLES: [f64; 2] = [4.0, 40.0];
+/// The diagonal preconditioner takes this share of the data's diagonal. All of it would scatter the
+/// eigenvalues that cluster at l2 (Hsia, Chiang and Lin, 2018).
+const DIAGONAL_SHARE: f64 = 0.01;
 
 /// What stands in for the Hessian in CG and L-BFGS.
 enum Approximation {
@@ -31,6 +42,8 @@ pub(super) struct Loss<R> {
     /// Each sample's second derivative, at the point `weighed_at`.
     curvatures: Buffer<f64>,
     weighed_at: Buffer<f64>,
+    /// The loss there, and where the approximation was made.
+    values: [f64; 2],
     approximation: Approximation,
     gram: Buffer<f64>,
     factor: DenseFactor,
@@ -56,6 +69,7 @@ impl<R: Rows> Loss<R> {
             gather: Gather::new(x),
             curvatures,
             weighed_at,
+            values: [f64::NAN; 2],
             approximation,
             gram,
             factor,
@@ -68,6 +82,7 @@ impl<R: Rows> Loss<R> {
         &mut self,
         w: &[f64],
         total: &mut [f64],
+        tile_len: usize,
         stage: impl Fn(usize, &mut [f64], &mut [f64]) -> f64 + Sync,
     ) -> f64 {
         let (x, columns) = (self.x, self.x.shape().1);
@@ -78,7 +93,7 @@ impl<R: Rows> Loss<R> {
             #[inline(always)]
             |rows, curvatures, sum| {
                 let (mut result, mut tile) = (0.0, [0.0; TILE]);
-                for (first, curvatures) in rows.step_by(TILE).zip(curvatures.chunks_mut(TILE)) {
+                for (first, curvatures) in rows.step_by(tile_len).zip(curvatures.chunks_mut(tile_len)) {
                     let tile = &mut tile[..curvatures.len()];
                     for (i, product) in (first..).zip(&mut *tile) {
                         *product = x.dot(i, w) + intercept;
@@ -142,13 +157,14 @@ impl<R: Rows> Loss<R> {
     /// A factor of a sampled Hessian where that costs a few passes, and otherwise the diagonal.
     fn approximate(&mut self, n: usize) -> Approximation {
         let (x, (rows, columns)) = (self.x, self.x.shape());
-        let budget = (2 * x.entries() + rows).max(1 << 16) as f64;
+        let budget = (2 * x.entries() + rows).max(CHEAP_PASS) as f64;
         let per_row = (x.entries() as f64 / rows as f64 + 1.0).powi(2) / 2.0;
-        let samples = (budget / per_row).max(4.0 * n as f64);
+        let samples = (budget / per_row).max(SAMPLES[0] * n as f64);
+        // Work is counted in sparse entries, each of which costs about four dense multiplications.
         if (n as f64).powi(3) / 24.0 + samples * per_row / 4.0 < 4.0 * budget {
             self.form_gram(
                 n,
-                if samples < rows as f64 { samples.min(40.0 * n as f64) } else { f64::INFINITY },
+                if samples < rows as f64 { samples.min(SAMPLES[1] * n as f64) } else { f64::INFINITY },
             );
             if self.factor.factorize(&self.gram, n, |_| true).is_some() {
                 return Approximation::Factored;
@@ -163,8 +179,7 @@ impl<R: Rows> Loss<R> {
             0.0
         });
         for (j, entry) in diagonal.iter_mut().enumerate() {
-            // The whole diagonal would scatter the eigenvalues that cluster at l2 (Hsia, Chiang and Lin, 2018).
-            let stiffness = 0.01 * *entry + if j < columns { self.l2 } else { 0.99 * *entry };
+            let stiffness = if j < columns { DIAGONAL_SHARE * *entry + self.l2 } else { *entry };
             *entry = if stiffness.is_normal() { stiffness.recip() } else { 0.0 };
         }
         Approximation::Diagonal(diagonal)
@@ -210,7 +225,7 @@ impl<R: Rows> Objective for Loss<R> {
     fn evaluate(&mut self, w: &[f64], gradient: &mut [f64]) -> Result<f64> {
         self.weighed_at.at_least(w.len()).copy_from_slice(w);
         let signs = std::mem::take(&mut self.signs);
-        let loss = self.pass(w, gradient, |first, products, curvatures| {
+        let loss = self.pass(w, gradient, TILE, |first, products, curvatures| {
             // One logarithm serves the tile: `excess` is Π (1 + tail) − 1.
             let (mut linear, mut excess) = (0.0, 0.0);
             for ((product, curvature), sign) in products.iter_mut().zip(curvatures).zip(&signs[first..]) {
@@ -223,12 +238,15 @@ impl<R: Rows> Objective for Loss<R> {
             linear + f64::ln_1p(excess)
         });
         self.signs = signs;
-        Ok(loss + 0.5 * self.l2 * w[..self.x.shape().1].iter().map(|w| w * w).sum::<f64>())
+        self.values[0] = loss + 0.5 * self.l2 * w[..self.x.shape().1].iter().map(|w| w * w).sum::<f64>();
+        Ok(self.values[0])
     }
 
     fn hessian(&mut self, w: &[f64]) -> Result<Hessian<'_>> {
         self.weigh(w)?;
-        self.approximation = Approximation::Stale;
+        if self.values[0] < (1.0 - STALE_AFTER) * self.values[1] {
+            self.approximation = Approximation::Stale;
+        }
         if self.method != Method::Newton {
             return Ok(Hessian::Products);
         }
@@ -237,7 +255,8 @@ impl<R: Rows> Objective for Loss<R> {
     }
 
     fn hessian_product(&mut self, _: &[f64], p: &[f64], product: &mut [f64]) -> Result<()> {
-        self.pass(p, product, |_, products, curvatures| {
+        let tile_len = if self.x.entries() >= LONG_ROW * self.x.shape().0 { 1 } else { TILE };
+        self.pass(p, product, tile_len, |_, products, curvatures| {
             products.iter_mut().zip(&*curvatures).for_each(|(product, curvature)| *product *= curvature);
             0.0
         });
@@ -251,7 +270,7 @@ impl<R: Rows> Objective for Loss<R> {
     fn precondition(&mut self, w: &[f64], r: &[f64], z: &mut [f64]) -> Result<()> {
         if matches!(self.approximation, Approximation::Stale) {
             self.weigh(w)?;
-            self.approximation = self.approximate(w.len());
+            (self.approximation, self.values[1]) = (self.approximate(w.len()), self.values[0]);
         }
         if let Approximation::Diagonal(inverse) = &self.approximation {
             threads::for_chunks(z, |range, z| range.zip(z).for_each(|(j, z)| *z = inverse[j] * r[j]));

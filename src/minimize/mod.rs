@@ -28,12 +28,18 @@ mod line_search;
 mod region;
 mod stopping;
 
+mod points;
+
 mod direction;
 
+mod course;
 mod descent;
+mod domain;
 
 mod budget;
 mod differences;
+mod metered;
+mod setup;
 
 mod ask_tell;
 mod callback;

@@ -11,6 +11,7 @@ use crate::sparse::Matrix;
 /// a preconditioner.
 pub trait Objective<S: Space = Host> {
     /// Returns f(x), and overwrites all of `gradient`. NaN or infinity means that x is out of range.
+    /// Across ranks, it returns this rank's share of f, and writes its part of the whole gradient.
     fn evaluate(&mut self, x: &S::Vector, gradient: &mut S::Vector) -> Result<f64>;
 
     /// Whether `evaluate` writes the gradient. If not, it is found by differences, and

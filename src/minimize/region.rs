@@ -4,19 +4,20 @@
 //! unknown that presses on an edge is held there, the method works on the others, and its step is
 //! projected back between the edges, so the line search sees one smooth, straight piece.
 
-use super::kernels::{Heading, Totals, heading_terms, pass, scan};
+use super::kernels::{Heading, Share, heading_terms, pass, scan, whole};
 use crate::error::{Result, require};
 use crate::options::Options;
-use crate::runtime::Buffer;
+use crate::runtime::{Buffer, ranks};
 use crate::space::{Host, Space};
 
-/// The part of the descent that knows about edges. Results are already reduced.
+/// The part of the descent that knows about edges. Each result is reduced over the ranks, except from
+/// the methods named `own`.
 pub(super) trait Region<S: Space> {
     /// trial ← x + step d, stopping exactly on edges. Returns ‖trial − x‖∞.
-    fn step(&self, x: &S::Vector, step: f64, d: &S::Vector, trial: &mut S::Vector) -> f64;
+    fn own_step(&self, x: &S::Vector, step: f64, d: &S::Vector, trial: &mut S::Vector) -> f64;
 
     /// At an x that was reached along d: the penalty, the slope, and the size of the steepest slope.
-    fn measure(&self, x: &S::Vector, g: &S::Vector, d: &S::Vector) -> [f64; 3];
+    fn own_measure(&self, x: &S::Vector, g: &S::Vector, d: &S::Vector) -> [f64; 3];
 
     /// Makes the old gradient equal the new one where x did not move, so that their difference y
     /// describes the free unknowns alone. Returns sᵀy / yᵀy.
@@ -25,6 +26,9 @@ pub(super) trait Region<S: Space> {
     /// Holds the unknowns that a gradient step of length `reach` would leave on an edge, and writes
     /// the steepest slope of the others into `v`.
     fn hold(&mut self, x: &S::Vector, g: &S::Vector, reach: f64, v: &mut S::Vector);
+
+    /// Multiplies the penalty by `scale`.
+    fn rescale(&mut self, scale: f64);
 
     /// Zeroes the held entries.
     fn mask(&self, v: &mut S::Vector);
@@ -67,15 +71,22 @@ pub(super) fn check(bounds: Bounds<'_>, n: usize) -> Result<()> {
 
 impl Edges {
     /// Checks the bounds and the penalty, and moves `x` inside. None if there are no edges.
-    pub(super) fn new(bounds: Bounds<'_>, options: &Options, x: &mut [f64]) -> Result<Option<Self>> {
-        let n = x.len();
+    pub(super) fn new(
+        bounds: Bounds<'_>,
+        options: &Options,
+        share: Share,
+        x: &mut [f64],
+    ) -> Result<Option<Self>> {
+        let Share { first, len: n, total } = share;
         check(bounds, n)?;
-        let penalised = options.l1_start..options.l1_end.unwrap_or(n);
+        let penalised = options.l1_start..options.l1_end.unwrap_or(total);
         require!(
-            penalised.start <= penalised.end && penalised.end <= n,
-            "l1_start and l1_end give {penalised:?}, which is not a range of the {n} unknowns"
+            penalised.start <= penalised.end && penalised.end <= total,
+            "l1_start and l1_end give {penalised:?}, which is not a range of the {total} unknowns"
         );
-        if options.l1 == 0.0 && !bounds.iter().any(|side| side.iter().any(|bound| bound.is_finite())) {
+        if options.l1 == 0.0
+            && !ranks::any(bounds.iter().any(|side| side.iter().any(|bound| bound.is_finite())))
+        {
             return Ok(None);
         }
         let (lower, upper) =
@@ -83,7 +94,7 @@ impl Edges {
         x.iter_mut()
             .zip(lower.iter().zip(&*upper))
             .for_each(|(x, (&lower, &upper))| *x = x.clamp(lower, upper));
-        let weight = Buffer::from_fn(n, |i| if penalised.contains(&i) { options.l1 } else { 0.0 });
+        let weight = Buffer::from_fn(n, |i| if penalised.contains(&(first + i)) { options.l1 } else { 0.0 });
         Ok(Some(Self { lower, upper, weight, free: Buffer::scratch(n) }))
     }
 }
@@ -127,7 +138,7 @@ impl Axis {
 }
 
 impl Region<Host> for Edges {
-    fn step(&self, x: &[f64], step: f64, d: &[f64], trial: &mut [f64]) -> f64 {
+    fn own_step(&self, x: &[f64], step: f64, d: &[f64], trial: &mut [f64]) -> f64 {
         let term = move |[x, l, u, w, d]: [f64; 5], trial: &mut f64| {
             let edge = Axis(x, l, u, w).edge(d);
             let arrives = (d != 0.0) & ((step * d).abs() >= (1.0 - 8.0 * f64::EPSILON) * (edge - x).abs());
@@ -137,7 +148,7 @@ impl Region<Host> for Edges {
         pass([x, &self.lower, &self.upper, &self.weight, d], trial, term).1
     }
 
-    fn measure(&self, x: &[f64], g: &[f64], d: &[f64]) -> [f64; 3] {
+    fn own_measure(&self, x: &[f64], g: &[f64], d: &[f64]) -> [f64; 3] {
         let term = |[x, l, u, w, g, d]: [f64; 6]| {
             let side = if x == 0.0 { -d } else { x };
             ([w * x.abs(), (g + w.copysign(side)) * d], Axis(x, l, u, w).steepest(g).abs())
@@ -152,7 +163,7 @@ impl Region<Host> for Edges {
             let y = g - *old_g;
             ([(x - old_x) * y, y * y], 0.0)
         };
-        let ([sy, yy], _) = pass([x, old_x, g], old_g, term);
+        let [sy, yy] = ranks::sum(pass([x, old_x, g], old_g, term).0);
         sy / yy
     }
 
@@ -172,6 +183,10 @@ impl Region<Host> for Edges {
         });
     }
 
+    fn rescale(&mut self, scale: f64) {
+        self.weight.iter_mut().for_each(|weight| *weight *= scale);
+    }
+
     fn mask(&self, v: &mut [f64]) {
         pass([&self.free], v, |[free], v| {
             *v *= free;
@@ -181,7 +196,7 @@ impl Region<Host> for Edges {
 
     fn confine(&self, x: &[f64], g: &[f64], step: f64, d: &mut [f64]) -> (Heading, f64) {
         let inputs = [x, &self.lower, &self.upper, &self.weight, g, &self.free];
-        let ([projected_slope], _) = pass(inputs, d, move |[x, l, u, w, g, free], d| {
+        let (projected_slope, _) = pass(inputs, d, move |[x, l, u, w, g, free], d| {
             let axis = Axis(x, l, u, w);
             let v = axis.steepest(g);
             let wanted = if free == 0.0 { (axis.edge(-v) - x) / step } else { *d };
@@ -190,13 +205,14 @@ impl Region<Host> for Edges {
             ([v * axis.shortened(*d, step)], 0.0)
         });
         // Where projection would turn d uphill, the step ends at the first edge instead.
-        let projects = projected_slope < 0.0;
-        let heading: Totals<2> = pass(inputs, d, move |[x, l, u, w, g, _], d| {
+        let projects = ranks::sum(projected_slope)[0] < 0.0;
+        let heading = pass(inputs, d, move |[x, l, u, w, g, _], d| {
             let axis = Axis(x, l, u, w);
             *d = if projects { axis.shortened(*d, step) } else { *d };
             heading_terms(axis.steepest(g), *d)
         });
         let haste = |[x, l, u, w, d]: [f64; 5]| ([], (d / (Axis(x, l, u, w).edge(d) - x)).abs());
-        (heading.into(), scan([x, &self.lower, &self.upper, &self.weight, d], haste).1.recip())
+        let [haste] = ranks::max([scan([x, &self.lower, &self.upper, &self.weight, d], haste).1]);
+        (whole(heading).into(), haste.recip())
     }
 }

@@ -17,6 +17,28 @@ const STAGNATION: usize = 50;
 const CREEPING: usize = 30;
 /// A ratio that no problem with a minimum is expected to show.
 const ENORMOUS: f64 = 1e50;
+/// The fall in the gradient after which a run that rounding stops has converged.
+const FLATTENED: f64 = 1e-6;
+/// A start from which f falls by less than this share was the minimum already.
+const ALREADY_THERE: f64 = 1e-9;
+
+/// Newton's equation is solved only roughly, so at least this share of a step's gain may be left.
+const LEAST_RATE: f64 = 0.03;
+/// A gain below this share of |f| is idle whatever `ftol` is. Slopes can show one so far below rounding.
+const IMPERCEPTIBLE: f64 = 1e-4 * f64::EPSILON;
+
+/// Limits on a step near a minimum of zero.
+struct Vanishing {
+    /// As a share of `ftol` times the whole descent.
+    value: f64,
+    /// As a share of the longest step.
+    length: f64,
+}
+
+/// On f itself, for a step that creeps.
+const CREEP: Vanishing = Vanishing { value: 1e-2, length: 1e-4 };
+/// On the step's gain, for one that is idle.
+const REST: Vanishing = Vanishing { value: 1e-8, length: 1e-9 };
 
 /// What to do after a step, or after a failure to find one.
 #[derive(Clone, Copy, PartialEq)]
@@ -54,6 +76,8 @@ pub(super) struct Stopping {
     /// The least value and the least gradient so far.
     least: Level,
     first_decrease: f64,
+    /// The last step's gain, and the gradient after it, if it was Newton's.
+    trusted: Option<[f64; 2]>,
     longest_step: f64,
     idle_steps: usize,
     stagnant_steps: usize,
@@ -70,6 +94,7 @@ impl Stopping {
             first: Level::UNKNOWN,
             least: Level::UNKNOWN,
             first_decrease: 0.0,
+            trusted: None,
             longest_step: 0.0,
             idle_steps: 0,
             stagnant_steps: 0,
@@ -78,8 +103,10 @@ impl Stopping {
         }
     }
 
-    pub(super) fn start(&mut self, level: Level) {
+    /// Every level will be the caller's times `scale`.
+    pub(super) fn start(&mut self, level: Level, scale: f64) {
         (self.first, self.least) = (level, level);
+        self.gtol = self.gtol.map(|gtol| gtol * scale);
     }
 
     /// Whether the gradient alone shows convergence.
@@ -101,9 +128,15 @@ impl Stopping {
     /// f is well below zero, and stretching x would still change it in proportion. `ray` gives gᵀx
     /// and ‖x‖∞.
     pub(super) fn is_adrift(&self, level: Level, ray: impl FnOnce() -> [f64; 2]) -> bool {
-        self.gtol.is_none() && level.value < -1e-6 * self.descent().abs() && {
+        /// f is below zero by this share of the descent, and so not by rounding.
+        const DEPTH: f64 = 1e-6;
+        /// Doubling x would change f by this share.
+        const PULL: f64 = 0.01;
+        /// The run has taken a step of this share of x, so it did not just start far out.
+        const STRIDE: f64 = 1e-3;
+        self.gtol.is_none() && level.value < -DEPTH * self.descent().abs() && {
             let [slope, size] = ray();
-            slope.abs() > 0.01 * -level.value && self.longest_step > 1e-3 * size
+            slope.abs() > PULL * -level.value && self.longest_step > STRIDE * size
         }
     }
 
@@ -146,7 +179,8 @@ impl Stopping {
         if self.has_crept_to_zero(level, gain) {
             return Next::End(Status::Converged);
         }
-        if !self.is_idle(level, gain) {
+        let decrease = gain.decrease * self.share_left(level, gain);
+        if !self.is_idle(level, Gain { decrease, ..gain }) {
             (self.idle_steps, self.is_confirming) = (0, false);
             return if self.stagnant_steps < STAGNATION {
                 Next::Continue
@@ -170,7 +204,7 @@ impl Stopping {
             return self.restart();
         }
         let was_there =
-            self.first.value - level.value <= 1e-9 * level.value.abs() || self.longest_step == 0.0;
+            self.first.value - level.value <= ALREADY_THERE * level.value.abs() || self.longest_step == 0.0;
         Next::End(match obstacle {
             Obstacle::Wall => Status::NotFinite,
             Obstacle::WrongSlope if !self.has_flattened(level) => Status::WrongDerivative,
@@ -189,7 +223,7 @@ impl Stopping {
     }
 
     fn has_flattened(&self, level: Level) -> bool {
-        level.gradient <= 1e-6 * self.first.gradient
+        level.gradient <= FLATTENED * self.first.gradient
     }
 
     fn restart(&mut self) -> Next {
@@ -207,17 +241,29 @@ impl Stopping {
 
     /// Towards a singular minimum of zero, steps can stay useful for ever and yet change nothing.
     fn has_crept_to_zero(&mut self, level: Level, gain: Gain) -> bool {
-        let has_vanished = level.value.abs() <= 0.01 * self.ftol * (self.first.value - level.value);
-        let is_short = gain.length <= 1e-4 * self.longest_step;
+        let has_vanished = level.value.abs() <= CREEP.value * self.ftol * (self.first.value - level.value);
+        let is_short = gain.length <= CREEP.length * self.longest_step;
         self.creeping_steps = if has_vanished { self.creeping_steps + usize::from(is_short) } else { 0 };
         self.creeping_steps >= CREEPING
+    }
+
+    /// What is left to gain, as a share of this step's gain. After two of Newton's steps it is the rest
+    /// of a geometric series, at the slower of the rates that the gains and the gradients show.
+    #[inline]
+    fn share_left(&mut self, level: Level, gain: Gain) -> f64 {
+        let now = gain.is_trusted.then_some([gain.decrease, level.gradient]);
+        let (Some([decrease, gradient]), Some(_)) = (std::mem::replace(&mut self.trusted, now), now) else {
+            return 1.0;
+        };
+        let rate = (gain.decrease / decrease).max((level.gradient / gradient).powi(2)).max(LEAST_RATE);
+        if rate < 0.5 { rate / (1.0 - rate) } else { 1.0 }
     }
 
     fn is_idle(&self, level: Level, gain: Gain) -> bool {
         let (size, total) = (level.value.abs(), self.first.value - level.value);
         // Where the minimum is zero, each step gains a good share of f to the very end.
         let has_vanished =
-            gain.decrease <= 1e-8 * self.ftol * total && gain.length <= 1e-9 * self.longest_step;
-        has_vanished || gain.decrease <= (self.ftol * size.min(total)).max(1e-4 * f64::EPSILON * size)
+            gain.decrease <= REST.value * self.ftol * total && gain.length <= REST.length * self.longest_step;
+        has_vanished || gain.decrease <= (self.ftol * size.min(total)).max(IMPERCEPTIBLE * size)
     }
 }

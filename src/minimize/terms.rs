@@ -99,6 +99,9 @@ pub fn minimize_sum(sum: Sum<'_>, x: &mut [f64], options: &Options) -> Result<Re
         return Err(Error::Invalid("the number of terms and batch_size must be at least 1".into()).into());
     }
     options.check()?;
+    if options.is_distributed() {
+        return Err(Error::Invalid("a sum of terms cannot run across ranks".into()).into());
+    }
     let stochastic = batch_size < count;
     let options =
         Options { method: options.method.or(Some(Method::GradientDescent)), stochastic, ..options.clone() };

@@ -73,3 +73,17 @@ fn bad_input_is_named_and_leaves_x_alone() {
     assert!(refusal(&[], &[], &Options { l1_end: Some(3), ..plain() }).contains("l1_end"));
     assert!(refusal(&[], &[], &using(Method::Newton)).contains("needs the Hessian"));
 }
+
+#[test]
+fn a_slope_into_a_corner_ends_there() {
+    let mut random = fastrand::Rng::with_seed(5);
+    for options in searches().iter().cycle().take(300) {
+        let [pull, start] = [(); 2].map(|()| [random.f64() + 0.1, random.f64() + 0.1]);
+        let mut f = |x: &[f64], g: &mut [f64]| {
+            (0..2).for_each(|i| g[i] = pull[i] + 4.0 * x[i].powi(3));
+            (0..2).map(|i| pull[i] * x[i] + x[i].powi(4)).sum()
+        };
+        let outcome = run(Problem::new(&mut f).bounds(&[-0.2; 2], &[]), &start, options);
+        assert_reaches(outcome, &[-0.2; 2], 0.0, options);
+    }
+}

@@ -1,7 +1,7 @@
 //! Every way to stop gives the best point and says why.
 
-use conjugo::minimize::{Failure, Objective, ValueOnly, minimize, stop};
-use conjugo::{Error, Method, Options, Result, Status};
+use conjugo::minimize::{Problem, ValueOnly};
+use conjugo::{Options, Status};
 
 use crate::functions::*;
 
@@ -127,7 +127,7 @@ fn no_call_is_wasted() {
             };
             let (x, report) = run(&mut f, &[start], &options);
             assert_eq!(report.evaluations, seen.len());
-            if start == 3.0 && options.method != Some(Method::NewtonCg) {
+            if start == 3.0 {
                 assert_eq!((report.evaluations, report.iterations), (1, 0));
             }
             assert_reaches((x, report), &[3.0], 1e-12, &options);
@@ -135,25 +135,35 @@ fn no_call_is_wasted() {
     }
 }
 
-/// Rosenbrock's function, until its fifth call gives this error.
-struct Failing(fn() -> Error, Vec<f64>);
-
-impl Objective for Failing {
-    fn evaluate(&mut self, x: &[f64], g: &mut [f64]) -> Result<f64> {
-        self.1.push(if self.1.len() == 4 { f64::INFINITY } else { rosenbrock(x, g) });
-        if self.1.len() == 5 { Err(self.0()) } else { Ok(rosenbrock(x, g)) }
+#[test]
+fn a_valley_with_no_end_is_not_a_minimum() {
+    // Far down it, rounding in the steep term hides the fall of the other, and the steps go idle.
+    for (power, options) in
+        [2, 4, 10].into_iter().flat_map(|power| searches().into_iter().map(move |o| (power, o)))
+    {
+        let mut valley = |x: &[f64], g: &mut [f64]| {
+            let (across, pull) = (x[0] - 3.0 * x[1], f64::from(power));
+            g.copy_from_slice(&[1.0 + pull * across.powi(power - 1), -3.0 * pull * across.powi(power - 1)]);
+            across.powi(power) + x[0]
+        };
+        let report = run(&mut valley, &[10.0, 1.0], &Options { max_evaluations: Some(5000), ..options }).1;
+        assert!(!report.converged(), "{report}");
     }
 }
 
 #[test]
-fn a_callback_that_stops_or_fails_is_not_called_again() {
-    for error in [stop, || Error::Callback("no licence".into())] {
-        let (mut f, mut x) = (Failing(error, Vec::new()), [-1.2, 1.0]);
-        match minimize(&mut f, &mut x, &Options::default()).unwrap_err() {
-            Failure::NotConverged(report) => assert_eq!(report.status, Status::Stopped),
-            Failure::Error(error) => assert!(error.to_string().contains("no licence")),
+fn the_gradient_returned_is_that_at_the_point_returned() {
+    for options in searches() {
+        for (limit, scale) in (1..12).zip([1.0, 1e200].into_iter().cycle()) {
+            let mut scaled = |x: &[f64], g: &mut [f64]| {
+                let value = rosenbrock(x, g);
+                g.iter_mut().for_each(|g| *g *= scale);
+                scale * value
+            };
+            let (mut given, mut expected) = ([0.0; 2], [0.0; 2]);
+            let options = Options { max_evaluations: Some(limit), ..options.clone() };
+            let (x, report) = run(Problem::new(&mut scaled).gradient(&mut given), &[-1.2, 1.0], &options);
+            assert_eq!((scaled(&x, &mut expected), expected), (report.value, given));
         }
-        assert_eq!(f.1.len(), 5);
-        assert_eq!(rosenbrock(&x, &mut [0.0; 2]), f.1.into_iter().fold(f64::INFINITY, f64::min));
     }
 }

@@ -69,3 +69,20 @@ fn bad_samples_are_named() {
     assert!(refusal(&[1.0; 3], &[0.0, 1.0, 2.0]).contains("two values"));
     assert!(refusal(&[1.0; 3], &[0.0, 1.0]).contains("2 labels"));
 }
+
+#[test]
+fn a_large_fit_leaves_less_than_a_millionth_of_the_loss() {
+    let mut random = fastrand::Rng::with_seed(2);
+    for (rows, columns, noise) in [(9000, 8, 1.0), (2000, 40, 0.01), (120, 600, 0.3)] {
+        let x: Vec<f64> = (0..rows * columns)
+            .map(|k| random.f64() * [1.0, 4.0, 9.0, 16.0, 25.0][k % columns % 5])
+            .collect();
+        let y: Vec<f64> =
+            x.chunks(columns).map(|x| f64::from(4.0 * x[0] + noise * random.f64() > x[1])).collect();
+        let (model, mut w) = (Logistic::new(Features::Dense(columns, &x), &y), vec![0.0; columns + 1]);
+        let tight = Options { ftol: Some(1e-14), ..Options::default() };
+        let [usual, least] =
+            [Options::default(), tight].map(|options| model.fit(&mut w, &options).unwrap().value);
+        assert!(usual - least < 1e-6 * least, "{usual} against {least}");
+    }
+}

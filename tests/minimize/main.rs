@@ -3,6 +3,8 @@
 mod batches;
 mod bounds;
 mod endings;
+mod faults;
 mod functions;
 mod logistic;
 mod methods;
+mod random;

@@ -10,7 +10,9 @@ use crate::functions::*;
 #[test]
 fn every_method_solves_rosenbrock_in_any_units() {
     for options in searches().into_iter().chain([using(Method::GradientDescent)]) {
-        for (f_unit, x_unit) in [(1.0, 1.0), (1e-30, 1.0), (1e30, 1e-9), (1e-6, 1e12)] {
+        for (f_unit, x_unit) in
+            [(1.0, 1.0), (1e-30, 1.0), (1e30, 1e-9), (1e-6, 1e12), (1e200, 1.0), (1e-200, 1.0)]
+        {
             let mut scaled = |x: &[f64], g: &mut [f64]| {
                 let value = rosenbrock(&[x[0] / x_unit, x[1] / x_unit], g);
                 g.iter_mut().for_each(|g| *g *= f_unit / x_unit);
@@ -145,5 +147,35 @@ fn the_checker_names_the_wrong_component_and_no_other() {
         };
         let wrong = check_gradient(&mut flawed, &x, &[], &[]).unwrap();
         assert_eq!(wrong.iter().map(|mismatch| mismatch.index).collect::<Vec<_>>(), [2]);
+    }
+}
+
+#[test]
+fn bfgs_follows_a_narrow_curved_valley_in_long_steps() {
+    let mut ring = |x: &[f64], g: &mut [f64]| {
+        let off = x[0] * x[0] + x[1] * x[1] - 1.0;
+        g.copy_from_slice(&[1.0 + 4e5 * off * x[0], 4e5 * off * x[1]]);
+        x[0] + 1e5 * off * off
+    };
+    // Bounds, however wide, leave only straight steps.
+    let options = Options::default();
+    let straight = run(Problem::new(&mut ring).bounds(&[-1e3; 2], &[]), &[0.6, 0.8], &options).1;
+    let (x, report) = run(&mut ring, &[0.6, 0.8], &options);
+    assert!(3 * report.evaluations < 2 * straight.evaluations, "{report:?}, {straight:?}");
+    assert_reaches((x, report), &[-1.0, 0.0], 1e-5, &options);
+}
+
+#[test]
+fn a_given_tolerance_step_and_penalty_are_in_the_units_of_f() {
+    for scale in [1.0, 1e200, 1e-200] {
+        let mut f = |x: &[f64], g: &mut [f64]| {
+            g[0] = scale * (x[0] - 3.0);
+            0.5 * g[0] * (x[0] - 3.0)
+        };
+        let (step, gtol) = (Some(0.5 / scale), Some(1e-3 * scale));
+        let options = Options { step, gtol, l1: scale, ..using(Method::GradientDescent) };
+        let (x, report) = run(&mut f, &[1.0], &options);
+        assert_eq!(report.iterations, 10);
+        assert_reaches((x, report), &[2.0], 1e-3, &options);
     }
 }

@@ -6,6 +6,11 @@ use crate::minimize::kernels::Kernels;
 use crate::minimize::objective::Objective;
 use crate::options::{CgFormula, Options};
 
+/// Powell's restart (1977): successive gradients overlap by this share.
+const JAMMED: f64 = 0.2;
+/// The most of the gradient's own descent that the last direction may cancel.
+const MOST_CANCELLED: f64 = 0.9;
+
 pub(super) struct Conjugate<S: Kernels> {
     formula: CgFormula,
     period: Option<usize>,
@@ -30,8 +35,8 @@ impl<S: Kernels> Conjugate<S> {
     /// β, from gᵀz, yᵀz and yᵀM⁻¹y; zero for a restart.
     fn beta(&self, [gz, yz, yy]: [f64; 3], past: &Past<'_, S>) -> f64 {
         let (dy, dg) = (past.slope_change(), past.slopes[1]);
-        // Powell's test. The other formulas shrink by themselves when gradients repeat.
-        let has_jammed = (gz - yz).abs() >= 0.2 * gz;
+        // Only two formulas need the test. The others shrink by themselves when gradients repeat.
+        let has_jammed = (gz - yz).abs() >= JAMMED * gz;
         let beta = match self.formula {
             _ if self.period.is_some_and(|period| self.steps_since_restart >= period) || dy <= 0.0 => 0.0,
             CgFormula::FletcherReeves | CgFormula::DaiYuan if has_jammed => 0.0,
@@ -41,7 +46,7 @@ impl<S: Kernels> Conjugate<S> {
             CgFormula::HestenesStiefel => yz / dy,
             CgFormula::HagerZhang => (yz - yy * (dg / dy)) / dy,
         };
-        let descends = beta * dg < 0.9 * gz;
+        let descends = beta * dg < MOST_CANCELLED * gz;
         if beta > 0.0 && descends { beta } else { 0.0 }
     }
 }

@@ -6,6 +6,9 @@ use crate::minimize::kernels::Kernels;
 use crate::minimize::objective::Objective;
 use crate::options::{Method, Options};
 
+/// A restart's step is in other units, so one below this share of the exact step is not kept.
+const LEAST_KEPT: f64 = 1e-3;
+
 pub(super) struct Gradient<S: Kernels> {
     is_steepest: bool,
     step: Option<f64>,
@@ -38,14 +41,14 @@ impl<S: Kernels> Direction<S> for Gradient<S> {
         d: &mut S::Vector,
     ) -> Result<Aim> {
         let heading = here.downhill(objective, &mut self.z, d)?;
-        let scheduled =
-            self.step.map(|step| step / (1.0 + self.decay * self.updates as f64).powf(self.power));
+        let scheduled = self
+            .step
+            .map(|step| step / here.scale / (1.0 + self.decay * self.updates as f64).powf(self.power));
         self.updates += 1;
         // With no step given, gradient descent keeps the last one for as long as it is acceptable.
-        // A restart's step is in other units, so one far below the exact step is not kept.
         let inherited = past.map(|past| {
             let exact = past.step_for(heading);
-            if self.is_steepest { exact } else { past.step.max(1e-3 * exact) }
+            if self.is_steepest { exact } else { past.step.max(LEAST_KEPT * exact) }
         });
         Ok(Aim::new(heading, scheduled.or(inherited)))
     }

@@ -1,24 +1,33 @@
 //! What tells the methods apart: the rule that turns a gradient into a direction.
 
 mod bfgs;
+mod compact;
 mod conjugate;
 mod factored;
 mod gradient;
 mod lbfgs;
 mod newton;
+mod panels;
 mod truncated;
 
 pub(super) use self::factored::DenseFactor;
-use super::kernels::{Heading, Kernels};
+use super::kernels::{Heading, Kernels, Share};
+use super::line_search::{CUBIC_NOISE, NOISE};
 use super::objective::Objective;
+use super::outcome::halt;
+use super::points::Point;
 use super::region::Region;
 use super::stopping::Level;
 use crate::error::{Result, require};
 use crate::options::{Method, Options};
+use crate::report::Status;
+use crate::runtime::ranks;
 use crate::space::Host;
 
 /// Up to this many unknowns, one matrix holds every pair for less work than a few pairs take.
 const KEEPS_EVERY_PAIR: usize = 30;
+/// A smaller change of slope, as a share of the first, is put down to rounding.
+const LEAST_CURVATURE: f64 = 1e-8;
 const MAX_MEMORY: usize = 1000;
 /// The most unknowns for a method that stores n² numbers.
 pub(super) const MAX_DENSE: usize = 20_000;
@@ -31,6 +40,8 @@ pub(super) struct Place<'a, S: Kernels> {
     /// The gradient to descend: g itself, or the part of it that a region leaves free.
     pub v: &'a S::Vector,
     pub level: Level,
+    /// What g and the level have been multiplied by. The objective's own results have not.
+    pub scale: f64,
     pub region: Option<&'a dyn Region<S>>,
 }
 
@@ -63,13 +74,9 @@ impl<S: Kernels> Place<'_, S> {
         self.precondition(objective, self.v, z)?;
         let heading = self.space.turn(-1.0, z, 0.0, d, self.v);
         if heading.slope > 0.0 {
-            return Err(super::outcome::halt(crate::report::Status::PreconditionerNotPositiveDefinite));
+            return Err(halt(Status::PreconditionerNotPositiveDefinite));
         }
         Ok(heading)
-    }
-
-    fn dot(&self, a: &S::Vector, b: &S::Vector) -> f64 {
-        self.space.reduce([self.space.dot(a, b)])[0][0]
     }
 }
 
@@ -87,6 +94,8 @@ pub(super) struct Past<'a, S: Kernels> {
     pub slopes: [f64; 2],
     /// dᵀd.
     pub squares: f64,
+    /// Whether the step ended with the rule's own correction.
+    pub was_corrected: bool,
 }
 
 impl<S: Kernels> Past<'_, S> {
@@ -97,14 +106,14 @@ impl<S: Kernels> Past<'_, S> {
 
     /// Whether the step met positive curvature, so that a secant update stays positive definite.
     fn is_convex(&self) -> bool {
-        self.slope_change() > -1e-8 * self.slopes[0]
+        self.slope_change() > -LEAST_CURVATURE * self.slopes[0]
     }
 
     /// The mean curvature along the step over that at its end, from a cubic (Biggs, 1971).
     /// As with self-scaling, it may lengthen the next step much more than it may shorten it.
     fn flattening(&self, here: Level) -> f64 {
         let ([before, after], change) = (self.slopes, here.value - self.level.value);
-        if change.abs() <= 1e-9 * here.value.abs() {
+        if change.abs() <= CUBIC_NOISE * NOISE * here.value.abs() {
             return 1.0;
         }
         let at_end = 4.0 * after + 2.0 * before - 6.0 * change / self.step;
@@ -148,19 +157,26 @@ pub(super) trait Direction<S: Kernels> {
         0.9
     }
 
+    /// Moves a trial point that lies `excess` above the rule's model back towards the floor of a curved
+    /// valley, if the rule can. `g` is the gradient at the iterate.
+    fn correct(&mut self, _g: &S::Vector, _trial: &mut Point<S>, _excess: f64) -> bool {
+        false
+    }
+
     /// Whether f is found to curve downwards at a point where the gradient vanishes.
     fn is_saddle(&mut self, _here: &Place<'_, S>, _objective: &mut dyn Objective<S>) -> Result<bool> {
         Ok(false)
     }
 }
 
-/// The rule that `options` ask for, on `n` unknowns.
+/// The rule that `options` ask for.
 pub(super) fn choose(
     options: &Options,
-    n: usize,
+    share: Share,
     is_preconditioned: bool,
 ) -> Result<Box<dyn Direction<Host> + Send>> {
-    let (method, space) = (options.method.unwrap_or(Method::Lbfgs), Host::new(n));
+    let (method, space) = (options.method.unwrap_or(Method::Lbfgs), Host::new(share.len));
+    let (n, is_alone) = (share.total, ranks::count() == 1);
     let is_gradient_descent = method == Method::GradientDescent;
     require!(options.step != Some(0.0), "option step must be above zero");
     require!(options.step.is_none() || is_gradient_descent, "option step is for the method gradient-descent");
@@ -168,6 +184,9 @@ pub(super) fn choose(
         !options.stochastic || options.step.is_some(),
         "a stochastic run needs the method gradient-descent and the option step"
     );
+    require!(is_alone || !options.stochastic, "a stochastic run cannot span ranks");
+    require!(is_alone || method != Method::Bfgs, "bfgs cannot run across ranks; use lbfgs");
+    require!(is_alone || method != Method::Newton, "newton cannot run across ranks; use newton-cg");
     require!(options.wolfe.is_none_or(|share| share < 1.0), "option wolfe must be below 1");
     // On few unknowns, the work on the pairs' m × m products rivals that on the vectors.
     let memory = options.memory.unwrap_or((n / 16).clamp(6, 10));
@@ -176,17 +195,21 @@ pub(super) fn choose(
         "option memory must be from 1 to {MAX_MEMORY}, not {memory}"
     );
     Ok(match method {
-        Method::Lbfgs if options.memory.is_none() && n <= KEEPS_EVERY_PAIR && !is_preconditioned => {
+        Method::Lbfgs
+            if options.memory.is_none() && n <= KEEPS_EVERY_PAIR && !is_preconditioned && is_alone =>
+        {
             Box::new(bfgs::Bfgs::new(n))
         }
-        Method::Lbfgs => Box::new(lbfgs::Lbfgs::new(&space, memory)),
+        Method::Lbfgs => Box::new(lbfgs::Lbfgs::new(&space, share, memory)),
         Method::Bfgs => {
             require!(n <= MAX_DENSE, "bfgs takes at most {MAX_DENSE} unknowns, not {n}; use lbfgs");
             require!(!is_preconditioned, "bfgs takes no preconditioner; use lbfgs");
             Box::new(bfgs::Bfgs::new(n))
         }
         Method::Cg => Box::new(conjugate::Conjugate::new(options)),
-        Method::Newton | Method::NewtonCg => Box::new(newton::Newton::new(options, method == Method::Newton)),
+        Method::Newton | Method::NewtonCg => {
+            Box::new(newton::Newton::new(options, share, method == Method::Newton))
+        }
         Method::Steepest | Method::GradientDescent => Box::new(gradient::Gradient::new(options)),
     })
 }

@@ -4,7 +4,7 @@ use super::factored::{DenseFactor, SparseSolver};
 use super::truncated::{Product, Truncated, differenced_product};
 use super::{Aim, Direction, Past, Place};
 use crate::error::{Error, Result, require};
-use crate::minimize::kernels::Kernels;
+use crate::minimize::kernels::{Kernels, Share};
 use crate::minimize::objective::{Hessian, Objective};
 use crate::minimize::outcome::halt;
 use crate::options::{Options, Preconditioner};
@@ -14,9 +14,19 @@ use crate::runtime::simd::dot;
 use crate::space::Host;
 use crate::sparse::Sliced;
 
+/// The range of the forcing term, which says how roughly Newton's equation is solved.
+const FORCING: [f64; 2] = [1e-4, 0.1];
+/// With products alone the term bounds the model's gain, which goes as the residual's square.
+const LEAST_PRODUCT_FORCING: f64 = 0.03;
+/// The residual of a solve that counts as exact.
+const EXACT: f64 = 1e-10;
+/// A Hessian that needed a larger shift τ is not a true one.
+const SLIGHT_SHIFT: f64 = 1e-6;
+
 pub(super) struct Newton {
     /// Whether to solve fully, by a factor.
     is_exact: bool,
+    share: Share,
     dense: DenseFactor,
     sparse: SparseSolver,
     truncated: Option<Truncated<Host>>,
@@ -67,7 +77,7 @@ fn checked_hessian<'a>(objective: &'a mut dyn Objective, x: &[f64]) -> Result<He
 }
 
 impl Newton {
-    pub(super) fn new(options: &Options, is_exact: bool) -> Self {
+    pub(super) fn new(options: &Options, share: Share, is_exact: bool) -> Self {
         let Options { preconditioner, block_size, .. } = *options;
         let preconditioner = if is_exact && preconditioner == Preconditioner::Auto {
             Preconditioner::Cholesky
@@ -76,6 +86,7 @@ impl Newton {
         };
         Self {
             is_exact,
+            share,
             dense: DenseFactor::default(),
             sparse: SparseSolver::new(Options { preconditioner, block_size, ..Options::default() }),
             truncated: None,
@@ -95,24 +106,30 @@ impl Newton {
         let length =
             [here.space.norm(here.x).max(self.longest_step), 1.0].into_iter().find(|&length| length > 0.0);
         let probe = self.work.get_or_insert_with(|| here.space.scratch());
-        work(self.truncated.get_or_insert_with(|| Truncated::new(here.space)), &mut |objective, p, q| {
-            match curvature {
-                Curvature::Differences => {
-                    differenced_product(here, objective, length.unwrap_or(1.0), probe, (p, q))?
+        work(
+            self.truncated.get_or_insert_with(|| Truncated::new(here.space, self.share)),
+            &mut |objective, p, q| {
+                match curvature {
+                    Curvature::Differences => {
+                        return differenced_product(here, objective, length.unwrap_or(1.0), probe, (p, q));
+                    }
+                    Curvature::Products => objective.hessian_product(here.x, p, q)?,
+                    Curvature::Dense(h) => {
+                        h.chunks_exact(p.len()).zip(&mut *q).for_each(|(row, q)| *q = dot::<1>(row, p)[0])
+                    }
+                    Curvature::Sparse(h) => h.apply::<1>(p, q),
                 }
-                Curvature::Products => objective.hessian_product(here.x, p, q)?,
-                Curvature::Dense(h) => {
-                    h.chunks_exact(p.len()).zip(q).for_each(|(row, q)| *q = dot::<1>(row, p)[0])
+                if here.scale != 1.0 {
+                    here.space.scale(here.scale, q);
                 }
-                Curvature::Sparse(h) => h.apply::<1>(p, q),
-            }
-            Ok(())
-        })
+                Ok(())
+            },
+        )
     }
 
     /// How roughly to solve: ever less so as the gradient falls, which gives superlinear convergence.
     fn forcing(&mut self, gradient: f64) -> f64 {
-        (gradient / *self.first_gradient.get_or_insert(gradient)).sqrt().clamp(1e-4, 0.1)
+        (gradient / *self.first_gradient.get_or_insert(gradient)).sqrt().clamp(FORCING[0], FORCING[1])
     }
 }
 
@@ -124,6 +141,10 @@ impl Direction<Host> for Newton {
         objective: &mut dyn Objective,
         d: &mut [f64],
     ) -> Result<Aim> {
+        // Newton's direction has no memory to lose, so a restart must be a step of another kind.
+        if past.is_none() && self.first_gradient.is_some() {
+            return Ok(Aim::new(here.downhill(objective, &mut self.work, d)?, None));
+        }
         self.longest_step = self.longest_step.max(past.map_or(0.0, |past| past.distance));
         let (forcing, is_preconditioned) =
             (self.forcing(here.level.gradient), objective.has_preconditioner());
@@ -132,16 +153,18 @@ impl Direction<Host> for Newton {
             region.mask(&mut free);
             free
         });
+        // A matrix is solved with as the caller gave it, and the solution scaled back.
+        let mut unscale = here.scale.recip();
         let is_trusted = match checked_hessian(objective, here.x)? {
             Hessian::Dense(h) if self.is_exact => {
                 d.copy_from_slice(here.v);
                 let tau =
                     self.dense.factorize(h, d.len(), |i| free.as_ref().is_none_or(|free| free[i] != 0.0));
-                tau.inspect(|_| self.dense.solve(d)).map(|tau| tau < 1e-6)
+                tau.inspect(|_| self.dense.solve(d)).map(|tau| tau < SLIGHT_SHIFT)
             }
             Hessian::Sparse(h) if self.is_exact || !is_preconditioned => {
-                let rtol = if self.is_exact { 1e-10 } else { forcing };
-                self.sparse.solve(h, free.as_deref(), rtol, here.v, d)?.map(|tau| tau < 1e-6)
+                let rtol = if self.is_exact { EXACT } else { forcing };
+                self.sparse.solve(h, free.as_deref(), rtol, here.v, d)?.map(|tau| tau < SLIGHT_SHIFT)
             }
             _ if self.is_exact => {
                 return Err(Error::Invalid(
@@ -149,14 +172,15 @@ impl Direction<Host> for Newton {
                 ));
             }
             hessian => {
+                unscale = 1.0;
                 let curvature = Curvature::new(hessian)?;
                 let solve = |cg: &mut Truncated<Host>, product: &mut Product<'_, Host>| {
-                    cg.solve(here, objective, product, forcing.max(0.03), d)
+                    cg.solve(here, objective, product, forcing.max(LEAST_PRODUCT_FORCING), d)
                 };
                 Some(self.with_products(here, &curvature, solve)? && is_preconditioned)
             }
         };
-        let heading = here.space.turn(0.0, here.v, -1.0, d, here.v);
+        let heading = here.space.turn(0.0, here.v, -unscale, d, here.v);
         match is_trusted {
             Some(is_trusted) if heading.slope < 0.0 && heading.size.is_finite() => {
                 Ok(Aim { heading, step: Some(1.0), is_trusted })
@@ -167,6 +191,10 @@ impl Direction<Host> for Newton {
 
     fn is_saddle(&mut self, here: &Place<'_, Host>, objective: &mut dyn Objective) -> Result<bool> {
         let curvature = Curvature::new(checked_hessian(objective, here.x)?)?;
+        // With gradients alone, a start that is flat already costs one call, as by any other method.
+        if matches!(curvature, Curvature::Differences) && self.first_gradient.is_none() {
+            return Ok(false);
+        }
         self.with_products(here, &curvature, |cg, product| {
             cg.finds_negative_curvature(here, objective, product)
         })

@@ -5,12 +5,20 @@ use std::cell::RefCell;
 use super::Place;
 use crate::cg::{Cg, Ending, Rule, Step};
 use crate::error::Result;
-use crate::minimize::kernels::Kernels;
+use crate::minimize::kernels::{Kernels, Share};
 use crate::minimize::objective::Objective;
 use crate::operator::Operator;
 
 /// CG steps spent looking for negative curvature at the answer.
 const PROBE_STEPS: usize = 20;
+/// Negative curvature counts beyond this share of the typical, which rounding in a singular Hessian
+/// does not reach.
+const CLEARLY_NEGATIVE: f64 = 1e-6;
+/// The fall in rᵀr after which only rounding error is left.
+const SOLVED: f64 = 1e-28;
+/// A difference's step as a share of the length scale: the square root of the precision, or the cube
+/// root if the gradient is itself a difference.
+const DIFFERENCE_STEPS: [f64; 2] = [1.5e-8, 6e-6];
 
 /// The Hessian's action: the objective, p, and where H p goes.
 pub(super) type Product<'a, S> = dyn FnMut(&mut dyn Objective<S>, &<S as crate::Space>::Vector, &mut <S as crate::Space>::Vector) -> Result<()>
@@ -50,11 +58,12 @@ impl<S: Kernels> Rule<S> for Diminishing {
 
 pub(super) struct Truncated<S: Kernels> {
     cg: Cg<S>,
+    share: Share,
 }
 
 impl<S: Kernels> Truncated<S> {
-    pub(super) fn new(space: &S) -> Self {
-        Self { cg: Cg::new(space) }
+    pub(super) fn new(space: &S, share: Share) -> Self {
+        Self { cg: Cg::new(space), share }
     }
 
     /// Solves H d = v roughly, and says whether H looked positive definite. If not, d is the part
@@ -68,7 +77,7 @@ impl<S: Kernels> Truncated<S> {
         d: &mut S::Vector,
     ) -> Result<bool> {
         here.space.copy(here.v, &mut self.cg.r);
-        let most_steps = 2 * here.space.dimension() + 10;
+        let most_steps = 2 * self.share.total + 10;
         let ending = self.iterate(here, objective, product, (forcing, most_steps), d)?;
         Ok(ending == Ending::Satisfied)
     }
@@ -81,14 +90,13 @@ impl<S: Kernels> Truncated<S> {
         product: &mut Product<'_, S>,
     ) -> Result<bool> {
         let (space, mut x) = (here.space, here.space.scratch());
-        space.scramble(&mut self.cg.r);
+        space.scramble(self.share, &mut self.cg.r);
         here.mask(&mut self.cg.r);
         product(objective, &self.cg.r, &mut x)?;
-        // The shift keeps rounding in a singular Hessian from counting.
-        let shift = 1e-6 * space.norm(&x) / space.norm(&self.cg.r);
+        let shift = CLEARLY_NEGATIVE * space.norm(&x) / space.norm(&self.cg.r);
         // Differences would otherwise evaluate the same point again.
         space.turn(0.0, &x, -1.0, &mut self.cg.r, here.v);
-        let steps = PROBE_STEPS.min(space.dimension());
+        let steps = PROBE_STEPS.min(self.share.total);
         let shifted: &mut Product<'_, S> = &mut |objective, p, q| {
             product(objective, p, q)?;
             space.axpby([shift], p, [1.0], q);
@@ -107,7 +115,7 @@ impl<S: Kernels> Truncated<S> {
         x: &mut S::Vector,
     ) -> Result<Ending> {
         here.space.turn(0.0, &self.cg.r, 0.0, x, &self.cg.r);
-        let solved = 1e-28 * here.dot(&self.cg.r, &self.cg.r);
+        let solved = SOLVED * here.space.inner(&self.cg.r, &self.cg.r);
         let is_preconditioned = objective.has_preconditioner();
         let objective = RefCell::new(objective);
         let mut hessian = Map(|p: &S::Vector, q: &mut S::Vector| {
@@ -136,15 +144,14 @@ pub(super) fn differenced_product<S: Kernels>(
     probe: &mut S::Vector,
     (p, q): (&S::Vector, &mut S::Vector),
 ) -> Result<()> {
-    // A gradient that is itself a difference has a third fewer digits.
-    let share = if objective.has_gradient() { 1.5e-8 } else { 6e-6 };
+    let share = DIFFERENCE_STEPS[usize::from(!objective.has_gradient())];
     let h = (share * length / here.space.norm(p)).min(f64::MAX);
     match here.region {
-        Some(region) => region.step(here.x, h, p, probe),
-        None => here.space.step(here.x, h, p, probe),
+        Some(region) => region.own_step(here.x, h, p, probe),
+        None => here.space.own_step(here.x, h, p, probe),
     };
     objective.evaluate(probe, q)?;
-    here.space.axpby([-1.0], here.g, [1.0], q);
-    here.space.turn(0.0, p, h.recip(), q, p);
+    here.space.axpby([-1.0], here.g, [here.scale], q);
+    here.space.scale(h.recip(), q);
     Ok(())
 }

@@ -1,92 +1,68 @@
-//! The steps and gradient changes that L-BFGS remembers, and its two sweeps over them.
-//!
-//! A large history is kept in single precision. Each vector is first scaled to size one, and sums
-//! pass to double precision after each tile.
+//! A history too large for the cache, kept in single precision. Each vector is first scaled to size
+//! one, and sums pass to double precision after each tile.
 
 use std::ops::Range;
 
-use super::kernels::{Heading, heading_terms, merge, sweep, totals};
-use crate::runtime::simd::{LANES, Real, lanes, vectorized};
+use super::{History, NewPair};
+use crate::minimize::kernels::{Totals, heading_terms, merge, sweep, totals};
+use crate::runtime::simd::{LANES, lanes, vectorized};
 use crate::runtime::{Buffer, threads};
-use crate::space::{Host, Space};
+use crate::space::Host;
 
-/// A vector, and a factor that brings its largest entry near one.
-pub(super) type Scaled<'a, S> = (&'a <S as Space>::Vector, f64);
-
-/// A pair to store: s = scale (x − x₀) and y = scale (g − g₀).
-pub(super) struct NewPair<'a, S: Space> {
-    /// The slot to overwrite, or the next unused one.
-    pub slot: usize,
-    pub x: [&'a S::Vector; 2],
-    pub g: [&'a S::Vector; 2],
-    pub scales: [f64; 2],
-}
-
-/// Pairs (s, y) in numbered slots. Both methods use as many slots as their table has rows.
-pub(super) trait History<S: Space> {
-    /// Stores `pair`, and finds each slot's [sᵀv, sᵀy', yᵀv, yᵀy'], where y' is the new y.
-    fn project(&mut self, pair: Option<NewPair<'_, S>>, v: Scaled<'_, S>, products: &mut [[f64; 4]]);
-
-    /// d ← a v + Σ (weight₀ s + weight₁ y), measured against g.
-    fn combine(
-        &self,
-        a: f64,
-        v: &S::Vector,
-        weights: &[[f64; 2]],
-        d: &mut S::Vector,
-        g: &S::Vector,
-    ) -> Heading;
-}
+/// Entries of each vector that are worked on together, in the first-level cache.
+const TILE: usize = 2048;
+/// Smaller entries are stored as zero, since their products would be subnormal, and slow.
+const NEGLIGIBLE: f64 = 1e-18;
 
 #[derive(Default)]
-pub(super) struct Pairs<T, const TILE: usize> {
-    slots: Vec<[Buffer<T>; 2]>,
+pub(in crate::minimize) struct Streamed {
+    slots: Vec<[Buffer<f32>; 2]>,
     /// Each chunk's part of the products.
     parts: Vec<[f64; 4]>,
 }
 
-/// A scaled entry as stored. Negligible ones become zero, as subnormal products are slow.
+/// A scaled entry as stored.
 #[inline(always)]
-fn stored<T: Real>(value: f64) -> T {
-    T::from_f64(if size_of::<T>() < 8 && value.abs() < 1e-18 { 0.0 } else { value })
+fn stored(value: f64) -> f32 {
+    (if value.abs() < NEGLIGIBLE { 0.0 } else { value }) as f32
 }
 
 #[inline(always)]
-fn store_difference<T: Real>([new, old]: [&[f64]; 2], tile: Range<usize>, scale: f64, out: &mut [T]) {
+fn store_difference([new, old]: [&[f64]; 2], tile: Range<usize>, scale: f64, out: &mut [f32]) {
     for ((out, new), old) in out.iter_mut().zip(&new[tile.clone()]).zip(&old[tile]) {
         *out = stored(scale * (new - old));
     }
 }
 
-/// Adds [sᵀv, sᵀw, yᵀv, yᵀw] to `products`.
+/// Adds [sᵀv, yᵀv, sᵀw, yᵀw] to `products`.
 #[inline(always)]
-fn add_products<T: Real + Into<f64>>([s, y]: [&[T]; 2], [v, w]: [&[T]; 2], products: &mut [f64; 4]) {
+fn add_products([s, y]: [&[f32]; 2], [v, w]: [&[f32]; 2], products: &mut [f64; 4]) {
     let len = v.len();
     let ((s, s_rest), (y, y_rest)) = (s[..len].as_chunks::<LANES>(), y[..len].as_chunks::<LANES>());
     let ((v, v_rest), (w, w_rest)) = (v.as_chunks::<LANES>(), w[..len].as_chunks::<LANES>());
-    let [mut sv, mut sw, mut yv, mut yw] = [[T::ZERO; LANES]; 4];
+    let [mut sv, mut sw, mut yv, mut yw] = [[0.0f32; LANES]; 4];
     for (((s, y), v), w) in s.iter().zip(y).zip(v).zip(w) {
         sv = lanes(|l| sv[l] + s[l] * v[l]);
         sw = lanes(|l| sw[l] + s[l] * w[l]);
         yv = lanes(|l| yv[l] + y[l] * v[l]);
         yw = lanes(|l| yw[l] + y[l] * w[l]);
     }
-    let mut total = [add_lanes(&sv), add_lanes(&sw), add_lanes(&yv), add_lanes(&yw)];
+    let mut total = [add_lanes(&sv), add_lanes(&yv), add_lanes(&sw), add_lanes(&yw)];
     for (((&s, &y), &v), &w) in s_rest.iter().zip(y_rest).zip(v_rest).zip(w_rest) {
-        total = lanes(|k| total[k] + [s * v, s * w, y * v, y * w][k].into());
+        total = lanes(|k| total[k] + f64::from([s * v, y * v, s * w, y * w][k]));
     }
     *products = lanes(|k| products[k] + total[k]);
 }
 
 /// Hiding the array keeps the compiler from vectorising across the four sums instead of along them.
 #[inline(always)]
-fn add_lanes<T: Real + Into<f64>>(sums: &[T; LANES]) -> f64 {
+fn add_lanes(sums: &[f32; LANES]) -> f64 {
     let sums = std::hint::black_box(*sums);
-    let half: [f64; 4] = lanes(|l| sums[l].into() + sums[l + 4].into());
+    let half: [f64; 4] = lanes(|l| f64::from(sums[l]) + f64::from(sums[l + 4]));
     (half[0] + half[2]) + (half[1] + half[3])
 }
 
-impl<T: Real + Into<f64>, const TILE: usize> History<Host> for Pairs<T, TILE> {
+impl History<Host> for Streamed {
     /// Reads the history and four vectors once, and writes one pair.
     fn project(
         &mut self,
@@ -103,9 +79,9 @@ impl<T: Real + Into<f64>, const TILE: usize> History<Host> for Pairs<T, TILE> {
             std::mem::swap(&mut new, &mut self.slots[pair.slot]);
         }
         let slots = &self.slots;
-        let in_chunk = |chunk: Range<usize>, s: &mut [T], y: &mut [T], products: &mut [[f64; 4]]| {
+        let in_chunk = |chunk: Range<usize>, s: &mut [f32], y: &mut [f32], products: &mut [[f64; 4]]| {
             products.fill([0.0; 4]);
-            let mut scaled = [T::ZERO; TILE];
+            let mut scaled = [0.0f32; TILE];
             vectorized(
                 #[inline(always)]
                 || {
@@ -148,7 +124,7 @@ impl<T: Real + Into<f64>, const TILE: usize> History<Host> for Pairs<T, TILE> {
     }
 
     /// Reads the history and one vector once, and writes one.
-    fn combine(&self, a: f64, v: &[f64], weights: &[[f64; 2]], d: &mut [f64], g: &[f64]) -> Heading {
+    fn combine(&mut self, a: f64, v: &[f64], weights: &[[f64; 2]], d: &mut [f64], g: &[f64]) -> Totals<2> {
         let size = weights.as_flattened().iter().fold(f64::MIN_POSITIVE, |size, w| w.abs().max(size));
         let shrink = size.recip();
         let in_chunk = |chunk: Range<usize>, d: &mut [f64]| {
@@ -157,16 +133,16 @@ impl<T: Real + Into<f64>, const TILE: usize> History<Host> for Pairs<T, TILE> {
                 || {
                     let mut total = ([0.0; 2], 0.0);
                     for (start, d) in chunk.step_by(TILE).zip(d.chunks_mut(TILE)) {
-                        let mut sums = [T::ZERO; TILE];
+                        let mut sums = [0.0f32; TILE];
                         let sums = &mut sums[..d.len()];
                         for ([s, y], weights) in self.slots.iter().zip(weights) {
-                            let [b, c]: [T; 2] = lanes(|k| stored(weights[k] * shrink));
+                            let [b, c]: [f32; 2] = lanes(|k| stored(weights[k] * shrink));
                             for ((sum, &s), &y) in sums.iter_mut().zip(&s[start..]).zip(&y[start..]) {
                                 *sum += b * s + c * y;
                             }
                         }
                         for ((d, &sum), v) in d.iter_mut().zip(&*sums).zip(&v[start..]) {
-                            *d = a * v + size * sum.into();
+                            *d = a * v + size * f64::from(sum);
                         }
                         let inputs = [&g[start..], &*d];
                         total = merge(
@@ -178,6 +154,6 @@ impl<T: Real + Into<f64>, const TILE: usize> History<Host> for Pairs<T, TILE> {
                 },
             )
         };
-        sweep(d, in_chunk).into()
+        sweep(d, in_chunk)
     }
 }
