@@ -98,7 +98,12 @@ impl Cost for Reprojection {
 }
 
 fn adjust(job: &Job) -> Result<Outcome> {
-    let numbers = job.text.split_ascii_whitespace().map(number).collect::<Result<Vec<f64>>>()?;
+    let mut numbers = Vec::new();
+    for (line, text) in (1..).zip(job.text.lines()) {
+        for word in text.split_ascii_whitespace() {
+            numbers.push(number(word).map_err(|cause| format!("line {line}: {cause}"))?);
+        }
+    }
     let is_index = |x: f64, end: f64| x >= 0.0 && x < end && x.fract() == 0.0;
     let (counts, rest) = numbers.split_first_chunk::<3>().ok_or("the file ends before its three counts")?;
     let needed = 9.0 * counts[0] + 3.0 * counts[1] + 4.0 * counts[2];

@@ -85,7 +85,7 @@ fn read(path: &Path) -> Result<String> {
     } else {
         file.read_to_string(&mut text)?;
     }
-    Ok(text.trim_start_matches('\u{feff}').into())
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// Replaces the file only once the new one is whole.

@@ -1,6 +1,8 @@
 """A user's residuals and Jacobian, as the C library calls them."""
 
 from collections.abc import Callable
+from functools import cached_property
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,11 +11,13 @@ from numpy.typing import ArrayLike
 
 from ._arrays import Array, Lender, MatrixView, borrowed, pointer, real_array, vector
 from ._core import Monitor, c_callback, check, ffi, lib
+from ._objective import limits
 
 REPORT = ffi.typeof("conjugo_fit_report *")
 _PROBLEM = ffi.typeof("conjugo_fit_problem *")
 _STATISTICS = ffi.typeof("conjugo_statistics *")
 _REPORT_SIZE = ffi.sizeof("conjugo_fit_report")
+_SCHEMES = (None, "2-point", "3-point", "cs")
 _LOSSES = {
     "linear": lib.CONJUGO_LOSS_SQUARED,
     "huber": lib.CONJUGO_LOSS_HUBER,
@@ -37,48 +41,76 @@ def _keys(a: Any) -> Any:
     return np.repeat(np.arange(a.shape[0], dtype=np.int64), np.diff(a.indptr)) * a.shape[1] + a.indices
 
 
-def limits(bounds: Any, n: int) -> tuple[Array, Array]:
-    """The lower and upper bounds, from a pair or a `scipy.optimize.Bounds`."""
-    sides = [
-        real_array("bounds", side) for side in ((bounds.lb, bounds.ub) if hasattr(bounds, "lb") else bounds)
-    ]
-    if len(sides) != 2 or any(side.ndim > 1 or side.size not in (1, n) for side in sides):
-        raise ValueError(f"bounds must be a pair (lower, upper), each one number or {n}")
-    return np.resize(sides[0], n), np.resize(sides[1], n)
+def box(bounds: Any, n: int) -> tuple[Array, Array] | None:
+    """The lower and upper bounds, from that pair or a `scipy.optimize.Bounds`."""
+    if bounds is not None and not hasattr(bounds, "lb"):
+        if len(bounds) != 2:
+            raise ValueError(f"bounds must be a pair (lower, upper), each one number or {n}")
+        bounds = SimpleNamespace(lb=bounds[0], ub=bounds[1])
+    return limits(bounds, n)
+
+
+def is_finite(values: Array) -> bool:
+    # On a short array, counting takes a third of the time of `all`.
+    return bool(np.count_nonzero(np.isfinite(values)) == values.size)
 
 
 class Residuals:
     """Evaluates at the start to learn the sizes and the Jacobian's form, and serves that call again."""
 
+    pattern: Any = None
+    latest: Any = None
+    has_moved = False
+
     def __init__(self, fun: Callable[[Array], Any], jac: Any, x: Array, bounds: Any, sparsity: Any) -> None:
-        if x.ndim != 1 or x.size == 0 or not np.isfinite(x).all():
+        if x.ndim != 1 or not is_finite(x):
             raise ValueError("the starting point must be a vector of finite numbers")
-        if not callable(jac) and jac not in (None, "2-point", "3-point"):
-            raise ValueError(f"jac must be a function, '2-point', '3-point' or None, not {jac!r}")
-        self.bounds = None if bounds is None else limits(bounds, x.size)
+        if not callable(jac) and jac not in _SCHEMES:
+            raise ValueError(f"jac must be a function, '2-point', '3-point', 'cs' or None, not {jac!r}")
+        self.bounds = box(bounds, x.size)
         if self.bounds is not None and not ((self.bounds[0] <= x) & (x <= self.bounds[1])).all():
-            raise ValueError("the starting point is outside the bounds, or a lower bound is above its upper")
+            raise ValueError(
+                "Initial guess is outside of provided bounds, or a lower bound is above its upper"
+            )
         self.fun, self.jac = fun, jac if callable(jac) else None
-        self.first: Array | None = np.array(real_array("the residuals", fun(x.copy())), ndmin=1)
+        self.first: Array | None = self.at(x)
         if self.first.ndim != 1:
             raise ValueError(f"the residuals must be a vector, not of shape {self.first.shape}")
         self.shape = self.first.size, x.size
-        self.lend_x = Lender(x.size)
-        self.latest, self.latest_x, self.has_moved = None, x.copy(), False
-        self.pattern = None if sparsity is None or self.jac else _tidy(sparsity)
         if self.jac:
-            self.latest, self.lend_r = self.jac(x.copy()), Lender(self.shape[0])
+            self.latest_x, self.latest = x.copy(), self.jac(x.copy())
             self.pattern = _tidy(self.latest) if scipy.sparse.issparse(self.latest) else None
+        elif sparsity is not None:
+            self.pattern = _tidy(sparsity)
+
+    @cached_property
+    def lend_x(self) -> Lender:
+        return Lender(self.shape[1])
+
+    @cached_property
+    def lend_r(self) -> Lender:
+        return Lender(self.shape[0])
 
     def at(self, x: Array) -> Array:
         return np.array(real_array("the residuals", self.fun(x.copy())), ndmin=1)
+
+    def write(self, x: Any, out: Any) -> None:
+        """Writes the residuals at the library's `x` to its `out`."""
+        self.deliver(self.fun(self.lend_x(x)), out)
+
+    def deliver(self, residuals: ArrayLike, out: Any) -> None:
+        r, m = real_array("the residuals", residuals), self.shape[0]
+        if r.size != m:
+            raise ValueError(f"the function returned {r.size} residuals, but {m} at the start")
+        lib.conjugo_copy(m, pointer(r), out)
 
     def jacobian(self, x: Any) -> Any:
         """The user's Jacobian at the library's `x`, found once per point."""
         if self.has_moved and self.jac:
             self.has_moved, point = False, borrowed(x, self.shape[1])
             if not np.array_equal(point, self.latest_x):
-                self.latest_x, self.latest = point.copy(), self.jac(point.copy())
+                self.latest_x[:], self.latest = point, None
+                self.latest = self.jac(self.lend_x(x))
         return self.latest
 
     def entries(self, jacobian: Any) -> Array:
@@ -107,14 +139,14 @@ class Residuals:
 
 
 @c_callback("conjugo_residuals_fn")
-def _residuals(user: Any, _n: int, x: Any, m: int, out: Any) -> int:
+def _residuals(user: Any, _n: int, x: Any, _m: int, out: Any) -> int:
     own = ffi.from_handle(user)
-    r, own.first, own.has_moved = own.first, None, True
-    if r is None:
-        r = real_array("the residuals", own.fun(own.lend_x(x)))
-        if r.size != m:
-            raise ValueError(f"the function returned {r.size} residuals, but {m} at the start")
-    lib.conjugo_copy(m, pointer(r), out)
+    if own.first is None:
+        own.has_moved = True
+        own.write(x, out)
+    else:
+        own.deliver(own.first, out)
+        own.first = None
     return 0
 
 

@@ -47,3 +47,29 @@ def test_wrong_sizes_and_exceptions_reach_the_caller():
         conjugo.least_squares(chain, np.zeros(N), lambda x: np.eye(2))
     with pytest.raises(ZeroDivisionError):
         conjugo.least_squares(lambda x: [1 / int(x[0] == 1)], [1.0])
+
+
+def test_a_model_may_return_any_array_and_keep_its_parameters():
+    t, seen = np.arange(5.0), []
+
+    def line(t, a, b):
+        seen.append((a, float(a)))
+        return list(a + b * t)
+
+    assert conjugo.curve_fit(line, t, 1 + 2 * t + 0.1 * (-1) ** t)[0] == pytest.approx([1.02, 2])
+    assert all(type(a) is np.float64 and a == copy for a, copy in seen)
+
+
+def test_a_model_that_changes_shape_or_turns_complex_is_refused():
+    t = np.arange(5.0)
+    with pytest.raises(ValueError, match="shape"):
+        conjugo.curve_fit(lambda t, a: a * t[: 5 if a == 1 else 4], t, 2 * t)
+    with pytest.raises(TypeError, match="complex"):
+        conjugo.curve_fit(lambda t, a: a * t if a == 1 else 1j * t, t, 2 * t)
+
+
+def test_an_ill_conditioned_fit_has_the_right_covariance():
+    t = np.linspace(1, 2, 40)
+    powers, y = np.vander(t, 6), np.sin(9 * t)
+    _, covariance = conjugo.curve_fit(lambda t, *p: np.polyval(p, t), t, y, np.ones(6), absolute_sigma=True)
+    assert covariance == pytest.approx(np.linalg.pinv(powers) @ np.linalg.pinv(powers).T, rel=1e-4)

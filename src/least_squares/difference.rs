@@ -24,10 +24,13 @@ pub(super) struct Differences {
     columns: Option<Csr<'static, u32>>,
     /// The size that each parameter is taken to have when it is nearer zero than that.
     least: Vec<f64>,
+    probe: Buffer<f64>,
+    /// The residuals on each side.
+    probed: [Buffer<f64>; 2],
 }
 
 impl Differences {
-    pub(super) fn new(x: &[f64], pattern: Option<CsrRef<'_>>) -> Self {
+    pub(super) fn new(x: &[f64], count: usize, pattern: Option<CsrRef<'_>>) -> Self {
         let columns =
             pattern.map(|a| a.with_values(&Buffer::from_fn(a.entries(), |k| k as u32)).transposed());
         let groups = match (pattern, &columns) {
@@ -35,7 +38,8 @@ impl Differences {
             _ => (0..x.len() as u32).map(|j| vec![j]).collect(),
         };
         let least = x.iter().map(|&x| f64::from(x == 0.0)).collect();
-        Self { scheme: Scheme::Forward, groups, columns, least }
+        let (probe, probed) = (Buffer::scratch(x.len()), [(); 2].map(|()| Buffer::scratch(count)));
+        Self { scheme: Scheme::Forward, groups, columns, least, probe, probed }
     }
 
     pub(super) fn probes(&self) -> usize {
@@ -47,7 +51,12 @@ impl Differences {
     }
 
     fn relative_step(&self) -> f64 {
-        if self.scheme == Scheme::Forward { self.precision().sqrt() } else { 0.5 * self.precision().cbrt() }
+        // About twice the square root of the precision, or half its cube root.
+        match self.scheme {
+            Scheme::Forward => 1.0 / f64::from(1 << 25),
+            Scheme::Central => 3.0e-6,
+            Scheme::Coarse => 2.5e-3,
+        }
     }
 
     pub(super) fn error(&self) -> f64 {
@@ -83,7 +92,8 @@ impl Differences {
         [h, 2.0 * h]
     }
 
-    /// Writes the Jacobian at `x`, where the residuals are `r`, by rows.
+    /// Writes the Jacobian at `x`, where the residuals are `r`: a sparse one by rows, and a dense one by
+    /// columns.
     pub(super) fn jacobian(
         &mut self,
         f: &mut dyn Residuals,
@@ -92,7 +102,8 @@ impl Differences {
         values: &mut [f64],
     ) -> Result<()> {
         let sides = if self.scheme == Scheme::Forward { 1 } else { 2 };
-        let (mut probe, mut probed) = (Buffer::copy_of(x), [(); 2].map(|()| Buffer::scratch(r.len())));
+        let (mut probe, mut probed) = (std::mem::take(&mut self.probe), std::mem::take(&mut self.probed));
+        probe.copy_from_slice(x);
         let place = |j: usize, side: usize| {
             let offset = self.offsets(j, x[j], bounds)[side];
             bounds.map_or(x[j] + offset, |bounds| bounds.moved(j, x[j], offset))
@@ -106,23 +117,33 @@ impl Differences {
             for j in group() {
                 probe[j] = x[j];
                 let [a, b] = [0, 1].map(|side| place(j, side) - x[j]);
-                let slope = |i: usize| {
-                    let first = if a == 0.0 { 0.0 } else { (probed[0][i] - r[i]) / a };
-                    if sides == 1 || a == b || b == 0.0 {
-                        return first;
-                    }
-                    // The slope of the parabola through three points, or one side's if the other fails.
-                    let second = (probed[1][i] - r[i]) / b;
+                let [on_a, on_b] = [&probed[0][..r.len()], &probed[1][..r.len()]];
+                let (per_a, per_b) = (if a == 0.0 { 0.0 } else { a.recip() }, b.recip());
+                let first = |i: usize| (on_a[i] - r[i]) * per_a;
+                // The slope of the parabola through three points, or one side's if the other fails.
+                let central = |i: usize| {
+                    let (first, second) = (first(i), (on_b[i] - r[i]) * per_b);
                     let both = (b * first - a * second) / (b - a);
                     [both, first].into_iter().find(|slope| slope.is_finite()).unwrap_or(second)
                 };
-                match &self.columns {
-                    Some(columns) => columns.view().row(j).for_each(|(i, k)| values[k as usize] = slope(i)),
-                    None => (0..r.len()).for_each(|i| values[i * x.len() + j] = slope(i)),
+                if sides == 1 || a == b || b == 0.0 {
+                    self.write_column(j, r.len(), values, first);
+                } else {
+                    self.write_column(j, r.len(), values, central);
                 }
             }
         }
+        (self.probe, self.probed) = (probe, probed);
         Ok(())
+    }
+
+    fn write_column(&self, j: usize, rows: usize, values: &mut [f64], slope: impl Fn(usize) -> f64) {
+        match &self.columns {
+            Some(columns) => columns.view().row(j).for_each(|(i, k)| values[k as usize] = slope(i)),
+            None => {
+                values[j * rows..][..rows].iter_mut().zip(0..rows).for_each(|(value, i)| *value = slope(i))
+            }
+        }
     }
 }
 

@@ -4,98 +4,24 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Instant;
 
 use super::Fit;
-use super::local::{Bounds, Local, Slope, Subproblem};
+use super::local::{Local, Slope};
+use super::model::{Model, Step};
+use super::trust::{LEAST_DAMPING, Trust};
 use crate::error::Result;
 use crate::options::{FitMethod, Options};
 use crate::report::{Monitor, Progress, Status};
+use crate::runtime::ranks;
 
-/// Damping that only guards against a singular Jacobian.
-pub(super) const LEAST_DAMPING: f64 = 1e-13;
-
-/// A problem at its current point, and its linearisation there.
-pub(super) trait Model {
-    /// The current point, with one entry per entry of a step.
-    fn position(&self) -> &[f64];
-    /// The current point as the caller knows it.
-    fn parameters(&self) -> &[f64] {
-        self.position()
-    }
-    fn bounds(&self) -> Option<Bounds<'_>>;
-    fn habits(&self) -> Habits;
-    /// The cost after `step`, or at the current point.
-    fn cost(&mut self, step: Option<&[f64]>) -> Result<f64>;
-    /// Moves to where the cost was last found.
-    fn accept(&mut self);
-    /// Writes Jᵀr and the squared norm of each column of J.
-    fn linearize(&mut self, gradient: &mut [f64], squares: &mut [f64]) -> Result<()>;
-    fn solve(&mut self, problem: &Subproblem<'_>, step: &mut [f64]) -> Result<Step>;
-    /// How far the undamped model falls along `step`.
-    fn decrease(&mut self, gradient: &[f64], step: &[f64]) -> Result<f64>;
-    /// Makes later Jacobians more accurate, if it can. `stuck` if the last one led nowhere.
-    fn sharpen(&mut self, _stuck: bool) -> bool {
-        false
-    }
-}
-
-/// What the driver needs to know of a model's costs and accuracy.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Habits {
-    pub is_dense: bool,
-    pub first_damping: f64,
-    /// Evaluations of the residuals that the next linearisation will take.
-    pub probes: usize,
-    /// The relative error of the Jacobian.
-    pub jacobian_error: f64,
-    /// The relative error of the residuals' terms.
-    pub precision: f64,
-}
-
-/// How far the model is believed. A solver for which each λ is cheap keeps ‖Dp‖ within the radius
-/// (Moré, 1978). The others take λ as given (Nielsen, 1999).
-#[derive(Clone, Copy)]
-pub(super) struct Trust {
-    pub radius: f64,
-    pub damping: f64,
-    /// The share of the model's decrease that an inner iteration may leave behind.
-    pub slack: f64,
-    growth: f64,
-}
-
-impl Trust {
-    const FULL: Self = Self { radius: f64::INFINITY, damping: LEAST_DAMPING, slack: 1e-2, growth: 2.0 };
-
-    /// After a step of this length gained `ratio` of what was predicted.
-    fn update(&mut self, ratio: f64, length: f64) {
-        if ratio > 0.75 {
-            self.radius = self.radius.max(3.0 * length);
-        } else if ratio <= 0.25 {
-            self.radius = length * if ratio > 0.0 { 0.5 } else { 0.25 };
-        }
-        if ratio > 0.0 {
-            let factor = (1.0 - (2.0 * ratio - 1.0).powi(3)).max(1.0 / 3.0);
-            (self.damping, self.growth) = ((self.damping * factor).max(LEAST_DAMPING), 2.0);
-        } else {
-            self.growth *= 2.0;
-            self.damping = (self.damping * self.growth).max(1e-9 * self.growth);
-        }
-        self.slack = if (ratio - 1.0).abs() < 1e-3 { 1e-2 } else { 0.1 };
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Step {
-    /// How far the undamped model falls.
-    pub predicted: f64,
-    /// Whether more trust would have given the same step.
-    pub is_full: bool,
-    pub inner_iterations: usize,
-}
+/// Residuals this small beside their terms count as zero, where each further digit is dear.
+const EXACT: f64 = 1e-11;
 
 /// How the search from one point ended.
 enum Search {
     Moved,
-    /// The step was within the tolerances.
-    Settled,
+    /// The step was within the tolerances. It may still gain `predicted`, beyond rounding error.
+    Settled {
+        predicted: Option<f64>,
+    },
     /// No step lowered the cost.
     Stuck,
 }
@@ -106,11 +32,15 @@ struct Driver<'a> {
     local: Local,
     trust: Trust,
     fit: Fit,
+    /// Over all ranks.
+    unknowns: usize,
     started: Instant,
     ftol: f64,
     xtol: f64,
     /// The predicted decrease of the last step that was taken.
     last_predicted: f64,
+    /// The relative error that the next model should have, and the decrease that it should find.
+    outlook: Option<(f64, f64)>,
 }
 
 /// Minimises the model's cost, leaving it at the best point found.
@@ -119,31 +49,21 @@ pub(super) fn minimize(
     options: &Options,
     monitor: Option<&mut (dyn Monitor + '_)>,
 ) -> Result<Fit> {
-    let (habits, n) = (model.habits(), model.position().len());
+    let (habits, n) = (model.habits(), ranks::total(model.position().len()));
     let by_size = if habits.is_dense { 0.0 } else { (1e-15 * (n as f64).powi(2)).min(1e-6) };
-    let fit = Fit {
-        status: Status::Converged,
-        cause: "",
-        cost: f64::NAN,
-        gradient: f64::NAN,
-        iterations: 0,
-        evaluations: 0,
-        jacobians: 0,
-        inner_iterations: 0,
-        history: Vec::new(),
-        seconds: 0.0,
-        statistics: None,
-    };
+    let local = Local::new(model.position().len());
     let mut driver = Driver {
         model,
         options,
-        local: Local::new(n),
-        trust: Trust { damping: habits.first_damping, slack: 0.1, ..Trust::FULL },
-        fit,
+        local,
+        trust: Trust::FULL,
+        fit: Fit::unstarted(),
+        unknowns: n,
         started: Instant::now(),
         ftol: options.ftol.unwrap_or(by_size),
         xtol: options.xtol.unwrap_or(1e-13),
         last_predicted: f64::INFINITY,
+        outlook: habits.is_linear.then_some((0.0, f64::INFINITY)),
     };
     let (status, cause) = driver.run(monitor)?;
     Ok(Fit { status, cause, seconds: driver.started.elapsed().as_secs_f64(), ..driver.fit })
@@ -163,7 +83,7 @@ impl Driver<'_> {
             return Ok((Status::NotFiniteAtStart, "a residual or its square is NaN or infinite"));
         }
         let mut restarted = true;
-        while self.fit.cost > 0.0 && !self.local.step.is_empty() {
+        while self.fit.cost > 0.0 && self.unknowns > 0 {
             if let Break(status) = self.spend(self.model.habits().probes) {
                 return Ok((status, ""));
             }
@@ -176,6 +96,9 @@ impl Driver<'_> {
             }
             if std::mem::take(&mut restarted) {
                 self.restart(slope);
+            }
+            if self.fit.cost <= self.negligible(slope) {
+                return Ok((Status::Converged, ""));
             }
             match self.search(slope)? {
                 Break(status) => return Ok((status, "")),
@@ -190,11 +113,17 @@ impl Driver<'_> {
                     }
                 }
                 Continue(ending) => {
-                    let verdict = self.judge(slope, ending);
+                    let verdict = self.judge(slope, &ending);
                     let stuck = verdict.0 != Status::Converged;
-                    restarted =
-                        (stuck || self.ftol < 1e-13) && self.model.sharpen(stuck) || self.local.forget();
+                    let is_rough = stuck || self.ftol < 1e-13 || self.model.habits().is_blurred;
+                    restarted = is_rough && self.model.sharpen(stuck) || self.local.forget();
                     if !restarted {
+                        if let Search::Settled { predicted: Some(predicted) } = ending
+                            && self.finish(predicted)?
+                        {
+                            // It is too late to be stopped.
+                            let _ = self.show(monitor);
+                        }
                         return Ok(verdict);
                     }
                 }
@@ -208,7 +137,13 @@ impl Driver<'_> {
         let norm = (2.0 * self.fit.cost).sqrt();
         self.last_predicted = f64::INFINITY;
         self.trust.radius = if slope.extent > 1e-6 * norm { 2.0 * slope.extent } else { norm };
-        self.trust.damping = self.model.habits().first_damping;
+        (self.trust.damping, self.trust.slack) = (self.model.habits().first_damping, 0.1);
+    }
+
+    /// The cost at which an exact fit is taken to be reached.
+    fn negligible(&self, slope: Slope) -> f64 {
+        let share = self.options.xtol.map_or(EXACT, |xtol| xtol.min(EXACT));
+        if self.model.habits().is_iterative { 0.5 * (share * slope.typical).powi(2) } else { 0.0 }
     }
 
     /// A bound on the cost's rounding error.
@@ -217,22 +152,43 @@ impl Driver<'_> {
         8.0 * precision * (cost + (2.0 * cost).sqrt() * slope.terms)
     }
 
+    /// A dense fit is wanted for its parameters, which are still far off if the steps shrink slowly.
+    /// So there the step after this one must be expected to gain much less again.
+    fn is_within_ftol(&self, predicted: f64) -> bool {
+        let rate = if self.model.habits().is_dense { predicted / self.last_predicted } else { 0.0 };
+        predicted * (200.0 * rate).clamp(1.0, 200.0) <= self.ftol * self.fit.cost
+    }
+
+    /// Sets how exactly to solve for the next step. Returns whether that should be the last.
+    fn prepare(&mut self, slope: Slope) -> bool {
+        let Some((error, decrease)) = self.outlook.take() else { return false };
+        let goal = (self.ftol * self.fit.cost).max(self.negligible(slope));
+        self.trust.hasten(error, 0.3 * goal / decrease.min(self.fit.cost));
+        decrease <= goal
+    }
+
     /// Tries steps from the current point until one is taken or none is worth trying.
     fn search(&mut self, slope: Slope) -> Result<ControlFlow<Status, Search>> {
         let (cost, noise) = (self.fit.cost, self.noise(slope));
         let is_newton = self.options.fit_method == FitMethod::GaussNewton;
-        let (mut rejected, mut bold) = (None, is_newton);
-        for _ in 0..200 {
+        let is_iterative = self.model.habits().is_iterative;
+        let (mut rejected, mut bold) = (None, is_iterative && self.prepare(slope));
+        for attempt in 0..200 {
+            // Halving a step is far cheaper than iterating for a new one, so it is tried first.
+            let halves = if is_iterative { attempt % 3 > 0 } else { is_newton };
             let step = match rejected {
                 // Bounds can turn a full step uphill; a shorter one must then be solved for.
-                Some(step @ Step { predicted, .. }) if is_newton && predicted > 0.0 => {
+                Some(step @ Step { predicted, .. }) if halves && predicted > 0.0 => {
                     self.local.halve(self.model, step)?
                 }
-                _ => self.solve(if bold && rejected.is_none() { Trust::FULL } else { self.trust })?,
+                None if bold => self.solve(self.trust.lifted(LEAST_DAMPING))?,
+                // With no damping at all, the error of differences would pass for a slope in a flat direction.
+                None if is_newton => self.solve(self.trust.lifted(self.model.habits().jacobian_error))?,
+                _ => self.solve(self.trust)?,
             };
             let (length, is_short) = self.local.measure(self.model.position(), self.xtol);
             let is_noise = step.predicted.abs() <= noise;
-            let is_slight = is_short || step.predicted.abs() <= self.ftol * cost;
+            let is_slight = is_short || self.is_within_ftol(step.predicted.abs());
             if (is_slight || is_noise) && rejected.is_some() {
                 break;
             }
@@ -243,9 +199,10 @@ impl Driver<'_> {
             }
             // Where the cost can no longer judge steps, they are taken for as long as they shrink.
             if is_slight || (is_noise && step.predicted >= 0.8 * self.last_predicted) {
-                return Ok(Continue(Search::Settled));
+                let predicted = (step.predicted > noise).then_some(step.predicted);
+                return Ok(Continue(Search::Settled { predicted }));
             }
-            if self.fit.iterations >= self.options.max_iterations.unwrap_or(self.usual_limit()) {
+            if self.has_run_out() {
                 return Ok(Break(Status::IterationLimit));
             }
             if let Break(status) = self.spend(1) {
@@ -255,20 +212,35 @@ impl Driver<'_> {
             let trial = if is_sound { self.model.cost(Some(&self.local.step))? } else { f64::NAN };
             let is_level = is_noise && trial <= (cost + noise).min(self.fit.history[0]);
             let ratio = if is_level { 1.0 } else { ((cost - trial) / step.predicted).max(-1.0) };
-            let is_probe = bold && rejected.is_none();
+            let (is_probe, slack) = ((bold || is_newton) && rejected.is_none(), self.trust.slack);
             if !is_probe || ratio > 0.75 {
-                self.trust.update(ratio, length);
+                self.trust.update(ratio, length, trial / cost);
             }
             if ratio > 0.0 {
-                self.model.accept();
-                (self.fit.cost, self.last_predicted) = (trial, step.predicted);
-                self.fit.iterations += 1;
-                self.fit.history.push(trial);
+                let miss = (ratio - 1.0).abs();
+                self.outlook = Some((miss * (trial / cost).sqrt(), step.predicted * miss.max(slack)));
+                self.accept(trial, step.predicted);
                 return Ok(Continue(Search::Moved));
             }
             rejected = Some(step);
         }
         Ok(Continue(Search::Stuck))
+    }
+
+    fn accept(&mut self, cost: f64, predicted: f64) {
+        self.model.accept();
+        (self.fit.cost, self.last_predicted) = (cost, predicted);
+        self.fit.iterations += 1;
+        self.fit.history.push(cost);
+    }
+
+    /// Takes the step that was within the tolerances, if it helps: it gains digits for one evaluation.
+    fn finish(&mut self, predicted: f64) -> Result<bool> {
+        if self.has_run_out() || self.spend(1).is_break() {
+            return Ok(false);
+        }
+        let trial = self.model.cost(Some(&self.local.step))?;
+        Ok((trial < self.fit.cost).then(|| self.accept(trial, predicted)).is_some())
     }
 
     fn solve(&mut self, trust: Trust) -> Result<Step> {
@@ -277,17 +249,18 @@ impl Driver<'_> {
         Ok(step)
     }
 
-    fn usual_limit(&self) -> usize {
-        if self.local.step.len() <= 100 { 10_000 } else { 1000 }
+    fn has_run_out(&self) -> bool {
+        let usual = if self.unknowns <= 100 { 10_000 } else { 1000 };
+        self.fit.iterations >= self.options.max_iterations.unwrap_or(usual)
     }
 
     /// When no step helps, the gradient says whether that is because this is the answer.
-    fn judge(&self, slope: Slope, ending: Search) -> Verdict {
+    fn judge(&self, slope: Slope, ending: &Search) -> Verdict {
         let (cost, habits) = (self.fit.cost, self.model.habits());
         let blur = (self.ftol + habits.jacobian_error.powi(2)) * cost + self.noise(slope);
         if slope.sensitivity == 0.0 {
             (Status::Stationary, "the Jacobian is zero")
-        } else if matches!(ending, Search::Settled) || 0.5 * slope.steepest.powi(2) <= 100.0 * blur {
+        } else if matches!(ending, Search::Settled { .. }) || 0.5 * slope.steepest.powi(2) <= 100.0 * blur {
             (Status::Converged, "")
         } else if habits.probes > 0 {
             (Status::AccuracyLimit, "the residuals are too noisy or not smooth enough for differences")
@@ -301,7 +274,8 @@ impl Driver<'_> {
         if self.options.max_evaluations.is_some_and(|most| self.fit.evaluations + evaluations > most) {
             return Break(Status::EvaluationLimit);
         }
-        let is_late = |most| self.fit.evaluations > 0 && self.started.elapsed().as_secs_f64() >= most;
+        let is_late =
+            |most| self.fit.evaluations > 0 && ranks::any(self.started.elapsed().as_secs_f64() >= most);
         if self.options.max_seconds.is_some_and(is_late) {
             return Break(Status::TimeLimit);
         }
@@ -312,8 +286,10 @@ impl Driver<'_> {
     fn show(&self, monitor: Option<&mut (dyn Monitor + '_)>) -> ControlFlow<()> {
         let Fit { iterations: iteration, gradient: residual, cost: value, .. } = self.fit;
         let write_x = &|x: &mut [f64]| x.copy_from_slice(self.model.parameters());
-        monitor.map_or(Continue(()), |monitor| {
-            monitor.observe(&Progress { iteration, residual, value, write_x })
-        })
+        let progress = Progress { iteration, residual, value, write_x };
+        // Some ranks may have a monitor and others none.
+        ranks::before_callback();
+        let stops = monitor.is_some_and(|monitor| monitor.observe(&progress).is_break());
+        if ranks::any(stops) { Break(()) } else { Continue(()) }
     }
 }

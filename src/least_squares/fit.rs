@@ -35,6 +35,24 @@ pub struct Fit {
 }
 
 impl Fit {
+    pub(super) fn unstarted() -> Self {
+        let (iterations, evaluations, jacobians, inner_iterations, history, seconds) = Default::default();
+        let (status, cause, cost, gradient, statistics) = (Status::Converged, "", f64::NAN, f64::NAN, None);
+        Self {
+            status,
+            cause,
+            cost,
+            gradient,
+            iterations,
+            evaluations,
+            jacobians,
+            inner_iterations,
+            history,
+            seconds,
+            statistics,
+        }
+    }
+
     pub(super) fn checked(self) -> Result<Self, FitError> {
         if self.status == Status::Converged { Ok(self) } else { Err(FitError::NotConverged(Box::new(self))) }
     }

@@ -1,19 +1,24 @@
 //! A [`Problem`] at its current point. Weights and the loss are folded into the residuals, so that
 //! the back ends see plain least squares.
 
+use faer::{MatMut, MatRef};
+
 use super::difference::Differences;
-use super::driver::{Habits, Model, Step};
 use super::local::{Bounds, Subproblem};
+use super::model::{Habits, Model, Step};
+use super::statistics::Inverse;
 use super::{Fit, Loss, Problem, Statistics};
 use crate::error::Result;
-use crate::runtime::{Buffer, threads};
+use crate::options::Options;
+use crate::runtime::{Buffer, ranks, threads};
 use crate::space::{Host, Space};
 use crate::sparse::Csr;
 
 /// A form of the Jacobian, with its way to solve for a step.
 pub(super) trait Backend {
-    fn is_dense(&self) -> bool {
-        false
+    /// The condition number of the last step's scaled Jacobian. Only a dense one knows it.
+    fn condition(&self) -> Option<f64> {
+        None
     }
     fn linearize(
         &mut self,
@@ -27,8 +32,6 @@ pub(super) trait Backend {
     /// The chosen part of (JᵀJ)⁻¹, which of those parameters are undetermined, and the rank.
     fn inverse(&mut self, f: &mut Function<'_, '_>, squares: &[f64], chosen: &[usize]) -> Result<Inverse>;
 }
-
-pub(super) type Inverse = ((Vec<f64>, Vec<bool>), Option<usize>);
 
 pub(super) struct Function<'p, 'a> {
     pub problem: &'p mut Problem<'a>,
@@ -47,7 +50,8 @@ impl<'p, 'a> Function<'p, 'a> {
     pub(super) fn new(problem: &'p mut Problem<'a>, x: &'p mut [f64]) -> Result<Self> {
         let pattern = problem.pattern.map(|pattern| pattern.to_csr()).transpose()?;
         let is_differenced = problem.jacobian.is_none() && problem.products.is_none();
-        let differences = is_differenced.then(|| Differences::new(x, pattern.as_ref().map(Csr::view)));
+        let differences =
+            is_differenced.then(|| Differences::new(x, problem.count, pattern.as_ref().map(Csr::view)));
         let vectors = || [(); 2].map(|()| Buffer::scratch(problem.count));
         let folded = (problem.weights.is_some() || problem.loss != Loss::Squared).then(vectors);
         let ([raw, trial_raw], trial_x) = (vectors(), Buffer::scratch(x.len()));
@@ -68,25 +72,54 @@ impl<'p, 'a> Function<'p, 'a> {
         self.differences.as_ref().map_or(f64::EPSILON, Differences::error)
     }
 
-    /// Writes the Jacobian by rows: the pattern's entries, or else all of them.
-    pub(super) fn jacobian(&mut self, values: &mut [f64]) -> Result<()> {
-        let (n, pattern) = (self.x.len(), self.pattern.as_ref().map(Csr::view));
-        let Problem { residuals, jacobian, products, bounds, .. } = &mut *self.problem;
-        if let Some(differences) = &mut self.differences {
-            differences.jacobian(&mut **residuals, (self.x, &self.raw), *bounds, values)?;
-        } else if let Some(jacobian) = jacobian {
-            jacobian.evaluate(self.x, values)?;
-        } else if let Some([forward, _]) = products {
-            for j in 0..n {
-                forward(self.x, &Buffer::from_fn(n, |i| f64::from(i == j)), &mut self.trial_raw)?;
-                values[j..].iter_mut().step_by(n).zip(self.trial_raw.iter()).for_each(|(v, d)| *v = *d);
+    /// Writes the entries of the Jacobian's pattern.
+    pub(super) fn sparse_jacobian(&mut self, values: &mut [f64]) -> Result<()> {
+        self.evaluate_jacobian(values)?;
+        if let (Some(pattern), Some(factors)) = (&self.pattern, self.row_factors()) {
+            for (i, factor) in factors.iter().enumerate() {
+                values[pattern.view().span(i)].iter_mut().for_each(|value| *value *= factor);
             }
         }
-        for (i, factor) in self.row_factors().unwrap_or_default().iter().enumerate() {
-            let row = pattern.map_or(i * n..(i + 1) * n, |pattern| pattern.span(i));
-            values[row].iter_mut().for_each(|value| *value *= factor);
+        Ok(())
+    }
+
+    /// Writes the whole Jacobian by columns, however it is given.
+    pub(super) fn dense_jacobian(&mut self, columns: &mut [f64]) -> Result<()> {
+        let (m, n) = (self.raw.len(), self.x.len());
+        if let Some([forward, _]) = &mut self.problem.products {
+            for (j, column) in columns.chunks_exact_mut(m).enumerate() {
+                forward(self.x, &Buffer::from_fn(n, |i| f64::from(i == j)), column)?;
+            }
+        } else if let Some(entries) = self.pattern.as_ref().map(|pattern| pattern.view().entries()) {
+            let mut values = Buffer::scratch(entries);
+            self.evaluate_jacobian(&mut values)?;
+            columns.fill(0.0);
+            for a in self.pattern.iter().map(|pattern| pattern.view().with_values(&values)) {
+                (0..m).for_each(|i| a.row(i).for_each(|(j, value)| columns[j * m + i] = value));
+            }
+        } else if self.problem.jacobian.is_some() {
+            let mut rows = Buffer::scratch(m * n);
+            self.evaluate_jacobian(&mut rows)?;
+            MatMut::from_column_major_slice_mut(columns, m, n)
+                .copy_from(MatRef::from_row_major_slice(&rows, m, n));
+        } else {
+            self.evaluate_jacobian(columns)?;
+        }
+        if let Some(factors) = self.row_factors() {
+            for column in columns.chunks_exact_mut(m) {
+                column.iter_mut().zip(factors).for_each(|(value, factor)| *value *= factor);
+            }
         }
         Ok(())
+    }
+
+    /// Writes the unweighted Jacobian in the order that its source has.
+    fn evaluate_jacobian(&mut self, values: &mut [f64]) -> Result<()> {
+        let Problem { residuals, jacobian, bounds, .. } = &mut *self.problem;
+        match &mut self.differences {
+            Some(differences) => differences.jacobian(&mut **residuals, (self.x, &self.raw), *bounds, values),
+            None => jacobian.as_mut().map_or(Ok(()), |jacobian| jacobian.evaluate(self.x, values)),
+        }
     }
 }
 
@@ -98,21 +131,39 @@ fn fold(weights: Option<&[f64]>, loss: Loss, i: usize, r: f64) -> (f64, f64) {
 }
 
 pub(super) struct FunctionModel<'p, 'a> {
-    pub function: Function<'p, 'a>,
-    pub backend: Box<dyn Backend>,
+    function: Function<'p, 'a>,
+    backend: Box<dyn Backend>,
+    /// The squared norms of a dense Jacobian's columns, at the last linearisation.
+    squares: Vec<f64>,
 }
 
-impl FunctionModel<'_, '_> {
-    pub(super) fn statistics(&mut self, chosen: &[usize], fit: &mut Fit) -> Result<Statistics> {
-        let n = self.function.x.len();
-        let (mut gradient, mut squares) = (Buffer::scratch(n), Buffer::scratch(n));
-        self.sharpen(false);
-        (fit.evaluations, fit.jacobians) = (fit.evaluations + self.habits().probes, fit.jacobians + 1);
-        self.linearize(&mut gradient, &mut squares)?;
-        let ((inverse, undetermined), rank) = self.backend.inverse(&mut self.function, &squares, chosen)?;
+impl<'p, 'a> FunctionModel<'p, 'a> {
+    pub(super) fn new(function: Function<'p, 'a>, backend: Box<dyn Backend>) -> Self {
+        Self { function, backend, squares: Vec::new() }
+    }
+
+    /// The statistics of a fit that has converged.
+    pub(super) fn statistics(
+        &mut self,
+        chosen: &[usize],
+        fit: &mut Fit,
+        options: &Options,
+    ) -> Result<Statistics> {
+        let (n, mut squares) = (self.function.x.len(), Buffer::copy_of(&self.squares));
+        // The last Jacobian is at most one step old. Under tolerances so small that step was negligible,
+        // unless it made the fit exact.
+        let is_fresh =
+            fit.cost > 0.0 && [options.ftol, options.xtol].iter().flatten().all(|&share| share <= 1e-8);
+        if squares.is_empty() || !is_fresh {
+            self.sharpen(false);
+            (fit.evaluations, fit.jacobians) = (fit.evaluations + self.habits().probes, fit.jacobians + 1);
+            squares = Buffer::scratch(n);
+            self.linearize(&mut Buffer::scratch(n), &mut squares)?;
+        }
+        let inverse = self.backend.inverse(&mut self.function, &squares, chosen)?;
         let Problem { weights, count, .. } = *self.function.problem;
         let used = weights.map_or(count, |weights| weights.iter().filter(|&&w| w != 0.0).count());
-        Ok(Statistics::new(inverse, undetermined, rank, (fit.cost, used.saturating_sub(rank.unwrap_or(n)))))
+        Ok(Statistics::new(inverse, fit.cost, (used, n)))
     }
 }
 
@@ -126,9 +177,12 @@ impl Model for FunctionModel<'_, '_> {
     }
 
     fn habits(&self) -> Habits {
-        let differences = self.function.differences.as_ref();
+        let (differences, condition) = (self.function.differences.as_ref(), self.backend.condition());
         Habits {
-            is_dense: self.backend.is_dense(),
+            is_dense: condition.is_some(),
+            is_iterative: condition.is_none(),
+            is_linear: self.function.problem.is_linear,
+            is_blurred: condition.is_some_and(|condition| condition * self.function.jacobian_error() > 2e-5),
             first_damping: 1e-4,
             probes: differences.map_or(0, Differences::probes),
             jacobian_error: self.function.jacobian_error(),
@@ -145,18 +199,19 @@ impl Model for FunctionModel<'_, '_> {
             (Some(p), None) => range.zip(trial).for_each(|(j, trial)| *trial = x[j] + p[j]),
             (Some(p), Some(bounds)) => range.zip(trial).for_each(|(j, t)| *t = bounds.moved(j, x[j], p[j])),
         });
-        if !Host::<1>::new(x.len()).largest(trial_x)[0].is_finite() {
+        if !ranks::max(Host::<1>::new(x.len()).largest(trial_x))[0].is_finite() {
             return Ok(f64::NAN);
         }
+        ranks::before_callback();
         problem.residuals.evaluate(trial_x, r)?;
         let (space, r) = (Host::<1>::new(r.len()), &**r);
-        let [squares] = match folded {
+        let squares = match folded {
             None => space.dot(r, r),
             Some(_) => threads::sum(space.chunks(), |rows| {
                 [rows.map(|i| fold(weights, loss, i, r[i]).0.powi(2)).sum()]
             }),
         };
-        Ok(0.5 * squares)
+        Ok(0.5 * ranks::sum(squares)[0])
     }
 
     fn accept(&mut self) {
@@ -172,11 +227,13 @@ impl Model for FunctionModel<'_, '_> {
 
     fn linearize(&mut self, gradient: &mut [f64], squares: &mut [f64]) -> Result<()> {
         self.backend.linearize(&mut self.function, gradient, squares)?;
-        let norm = Host::<1>::new(self.function.raw.len());
-        let r = self.function.residuals();
-        let norm = self.function.differences.as_ref().map_or(0.0, |_| norm.dot(r, r)[0].sqrt());
-        if let Some(differences) = &mut self.function.differences {
-            differences.adapt(self.function.x, squares, norm);
+        if self.backend.condition().is_some() {
+            (*squares).clone_into(&mut self.squares);
+        }
+        let Function { x, raw, folded, differences, .. } = &mut self.function;
+        if let Some(differences) = differences {
+            let r = folded.as_ref().map_or(&*raw, |[r, _]| r);
+            differences.adapt(x, squares, Host::<1>::new(r.len()).dot(r, r)[0].sqrt());
         }
         Ok(())
     }

@@ -1,11 +1,12 @@
 //! What the iterative solvers of one step share.
 
-use super::driver::{LEAST_DAMPING, Step};
 use super::local::Subproblem;
-use crate::cg::{self, Cg, Rule};
+use super::model::Step;
+use super::trust::LEAST_DAMPING;
+use crate::cg::{self, Cg, Ending, Rule};
 use crate::error::Result;
 use crate::operator::Operator;
-use crate::runtime::{Buffer, threads};
+use crate::runtime::{Buffer, ranks, threads};
 use crate::space::{Host, Space};
 
 /// Damping that keeps a parameter where it is, to rounding.
@@ -43,10 +44,13 @@ pub(super) fn descend(
     limit: usize,
 ) -> Result<Decrease> {
     let space = Host::new(x.len());
-    let [squares] = space.dot(&cg.r, &cg.r);
+    let [squares] = ranks::sum(space.dot(&cg.r, &cg.r));
     let mut rule =
         Decrease { total: 0.0, iterations: 0, is_satisfied: true, slack, limit, floor: 1e-40 * squares };
-    cg.iterate(&space, a, m, x, [squares > 0.0], &mut rule)?;
+    if cg.iterate(&space, a, m, x, [squares != 0.0], &mut rule)? == [Ending::NotFinite] {
+        // The little that was gained before must not pass for all that there is.
+        rule.total = f64::NAN;
+    }
     Ok(rule)
 }
 
@@ -61,11 +65,12 @@ pub(super) trait Normal {
         let Subproblem { gradient, scale, held, trust } = *problem;
         let mut damping = Buffer::map_of(scale, |&d| if d > 0.0 { trust.damping * d * d } else { 1.0 });
         let mut b = Buffer::map_of(gradient, |g| -g);
-        let pinned =
-            held.contains(&true).then(|| Buffer::from_fn(b.len(), |j| if held[j] { step[j] } else { 0.0 }));
+        let is_held = |j: usize| held.get(j) == Some(&true);
+        let pinned = ranks::any(held.contains(&true))
+            .then(|| Buffer::from_fn(b.len(), |j| if is_held(j) { step[j] } else { 0.0 }));
         if let Some(pinned) = &pinned {
             self.multiply(pinned, step)?;
-            for (j, &held) in held.iter().enumerate() {
+            for (j, held) in (0..b.len()).map(|j| (j, is_held(j))) {
                 b[j] = if held { 0.0 } else { b[j] - step[j] };
                 damping[j] *= if held { RIGID / trust.damping } else { 1.0 };
             }
@@ -74,9 +79,9 @@ pub(super) trait Normal {
         if let Some(pinned) = &pinned {
             (0..held.len()).filter(|&j| held[j]).for_each(|j| step[j] = pinned[j]);
         }
-        let [penalty] = threads::sum(Host::<1>::new(step.len()).chunks(), |range| {
+        let [penalty] = ranks::sum(threads::sum(Host::<1>::new(step.len()).chunks(), |range| {
             [range.map(|j| trust.damping * (scale[j] * step[j]).powi(2)).sum()]
-        });
+        }));
         Ok(Step {
             predicted: decrease.total + 0.5 * penalty,
             is_full: trust.damping <= LEAST_DAMPING && trust.slack < 0.1,
@@ -88,6 +93,7 @@ pub(super) trait Normal {
     fn decrease(&mut self, gradient: &[f64], step: &[f64]) -> Result<f64> {
         let (space, mut product) = (Host::<1>::new(step.len()), Buffer::scratch(step.len()));
         self.multiply(step, &mut product)?;
-        Ok(-space.dot(gradient, step)[0] - 0.5 * space.dot(step, &product)[0])
+        let [[slope], [bend]] = space.reduce([space.dot(gradient, step), space.dot(step, &product)]);
+        Ok(-slope - 0.5 * bend)
     }
 }

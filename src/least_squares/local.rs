@@ -1,9 +1,9 @@
 //! What is known about the cost near the current point, and steps that keep to the bounds.
 
-use super::driver::{Model, Step, Trust};
+use super::model::{Model, Step};
+use super::trust::Trust;
 use crate::error::{Result, require};
-use crate::runtime::Buffer;
-use crate::runtime::threads;
+use crate::runtime::{Buffer, ranks, threads};
 use crate::space::Host;
 
 /// Times that a step is solved again after pinning the parameters that it took out of bounds.
@@ -59,6 +59,8 @@ pub(super) struct Slope {
     pub steepest: f64,
     /// ‖x‖ with each entry times its column's norm: the size of the terms that make up r.
     pub terms: f64,
+    /// The same if all terms had their geometric mean, which a few huge ones do not sway.
+    pub typical: f64,
     /// ‖Dx‖.
     pub extent: f64,
     /// The largest norm of a column.
@@ -85,7 +87,7 @@ impl Local {
     /// Drops the memory of earlier scales. Returns whether it was hiding a parameter.
     pub(super) fn forget(&mut self) -> bool {
         let hidden = |(d, s): (&f64, &f64)| *s > 0.0 && d * d > 1e8 * s;
-        let stale = self.scale.iter().zip(self.squares.iter()).any(hidden);
+        let stale = ranks::any(self.scale.iter().zip(self.squares.iter()).any(hidden));
         if stale {
             self.scale.fill(0.0);
         }
@@ -100,6 +102,8 @@ impl Local {
         let chunks = self.space.chunks().zip(self.scale.chunks_mut(self.space.chunk_len()));
         let summarize = |(range, scale): (std::ops::Range<usize>, &mut [f64])| {
             let [mut most, mut steepest, mut sensitivity, mut terms, mut extent, mut probe] = [0.0f64; 6];
+            // A float's bits are nearly its logarithm.
+            let (mut bits, mut count) = (0, 0u64);
             for (j, d) in range.zip(scale) {
                 let norm = squares[j].sqrt();
                 *d = norm.max(memory * *d);
@@ -108,21 +112,24 @@ impl Local {
                     steepest = steepest.max(gradient[j].abs() / *d);
                 }
                 sensitivity = sensitivity.max(norm);
-                terms += (norm * x[j]).powi(2);
+                let term = (norm * x[j]).abs();
+                terms += term * term;
+                (bits, count) = (bits + (term.to_bits() >> 32), count + u64::from(term != 0.0));
                 extent += (*d * x[j]).powi(2);
                 probe += 0.0 * gradient[j] + 0.0 * norm;
             }
-            [most, steepest, sensitivity, terms, extent, probe]
+            [most, steepest, sensitivity, terms, extent, probe, bits as f64, count as f64]
         };
-        let combine = |a: [f64; 6], b: [f64; 6]| {
+        let combine = |a: [f64; 8], b: [f64; 8]| {
             std::array::from_fn(|k| if k < 3 { a[k].max(b[k]) } else { a[k] + b[k] })
         };
-        let [most, steepest, sensitivity, terms, extent, probe] =
-            threads::fold(chunks, [0.0; 6], summarize, combine);
+        let [most, steepest, sensitivity, terms, extent, probe, bits, count] =
+            ranks::fold(threads::fold(chunks, [0.0; 8], summarize, combine), combine);
         Ok(Slope {
             gradient: most + probe,
             steepest,
             terms: terms.sqrt(),
+            typical: count.sqrt() * f64::from_bits(((bits / count) as u64) << 32),
             extent: extent.sqrt(),
             sensitivity,
         })
@@ -147,7 +154,7 @@ impl Local {
             let problem =
                 Subproblem { gradient: &self.gradient, scale: &self.scale, held: &self.held, trust };
             let step = model.solve(&problem, &mut self.step)?;
-            let pinned = self.pin(model);
+            let pinned = ranks::any(self.pin(model));
             if round == 0 && !pinned {
                 return Ok(step);
             }
@@ -172,19 +179,19 @@ impl Local {
     }
 
     pub(super) fn halve(&mut self, model: &mut dyn Model, step: Step) -> Result<Step> {
-        self.step.iter_mut().for_each(|p| *p *= 0.5);
+        threads::for_chunks(&mut self.step, |_, step| step.iter_mut().for_each(|p| *p *= 0.5));
         Ok(Step { predicted: model.decrease(&self.gradient, &self.step)?, ..step })
     }
 
     /// ‖Dp‖, and whether the step changes no parameter by more than `share` of it.
     pub(super) fn measure(&self, x: &[f64], share: f64) -> (f64, bool) {
         let (step, scale) = (&*self.step, &*self.scale);
-        let [squares, moved] = threads::sum(self.space.chunks(), |range| {
+        let [squares, moved] = ranks::sum(threads::sum(self.space.chunks(), |range| {
             range.fold([0.0; 2], |[squares, moved], j| {
                 let is_small = step[j].abs() <= share * x[j].abs();
                 [squares + (scale[j] * step[j]).powi(2), moved + f64::from(!is_small)]
             })
-        });
+        }));
         (squares.sqrt(), moved == 0.0)
     }
 }

@@ -20,18 +20,22 @@ mod driver;
 mod fit;
 mod function;
 mod inner;
+mod linear;
 mod local;
 mod loss;
+mod model;
 mod problem;
 mod products;
 mod sparse;
 mod statistics;
 mod system;
+mod trust;
 
 pub use blocks::{
     Angle, Blocks, Cost, Jacobians, Manifold, ParameterId, Parameters, Pose2, Pose3, Quaternion, ResidualId,
 };
 pub use fit::{Fit, FitError};
+pub use linear::linear;
 pub use loss::Loss;
-pub use problem::{Problem, Residuals, curve_fit, linear};
+pub use problem::{Problem, Residuals, curve_fit};
 pub use statistics::Statistics;

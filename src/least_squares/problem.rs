@@ -6,11 +6,14 @@ use super::local::Bounds;
 use super::products::Products;
 use super::sparse::Sparse;
 use super::{Fit, FitError, Loss, Statistics, driver};
-use crate::error::{Error, Result, require, require_finite};
+use crate::error::{Result, require, require_finite};
 use crate::options::Options;
 use crate::report::{Monitor, Status};
-use crate::runtime::{self, Buffer};
+use crate::runtime::ranks;
 use crate::sparse::{MAX_DIMENSION, Matrix};
+
+pub(super) const ONE_PROCESS: &str =
+    "with a communicator, least squares needs residuals and the Jacobian's products, and gives no statistics";
 
 /// Writes the residuals at x, or the entries of their Jacobian. Any closure
 /// `|x: &[f64], out: &mut [f64]|` is one; implement the trait when it can fail.
@@ -31,6 +34,9 @@ pub(super) type Product<'a> = Box<dyn FnMut(&[f64], &[f64], &mut [f64]) -> Resul
 
 /// Residuals as a function of all the parameters. With no Jacobian given, a dense one is found by
 /// differences. Every callback runs on the calling thread.
+///
+/// With [`Options::communicator`] each rank has its own part of the parameters and of the residuals,
+/// either of which may be empty, and the Jacobian must be given by its [`Problem::products`].
 #[must_use]
 pub struct Problem<'a> {
     pub(super) count: usize,
@@ -41,6 +47,7 @@ pub struct Problem<'a> {
     pub(super) bounds: Option<Bounds<'a>>,
     pub(super) weights: Option<&'a [f64]>,
     pub(super) loss: Loss,
+    pub(super) is_linear: bool,
     statistics: Option<Option<&'a [usize]>>,
 }
 
@@ -48,8 +55,8 @@ impl<'a> Problem<'a> {
     /// A problem with `count` residuals.
     pub fn new(count: usize, residuals: impl Residuals + 'a) -> Self {
         let (residuals, loss) = (Box::new(residuals), Loss::Squared);
-        let (jacobian, products, pattern, bounds, weights, statistics) = Default::default();
-        Self { count, residuals, jacobian, products, pattern, bounds, weights, loss, statistics }
+        let (jacobian, products, pattern, bounds, weights, is_linear, statistics) = Default::default();
+        Self { count, residuals, jacobian, products, pattern, bounds, weights, loss, is_linear, statistics }
     }
 
     /// Writes the Jacobian row by row: all of it, or the entries of its [`Problem::pattern`], each
@@ -94,6 +101,11 @@ impl<'a> Problem<'a> {
         Self { statistics: Some(chosen), ..self }
     }
 
+    /// Promises that the Jacobian is constant.
+    pub(super) fn linear(self) -> Self {
+        Self { is_linear: true, ..self }
+    }
+
     /// Moves `x` to the minimum, or as near as it gets.
     pub fn solve(&mut self, x: &mut [f64], options: &Options) -> Result<Fit, FitError> {
         self.run(x, options, None)?.checked()
@@ -111,7 +123,12 @@ impl<'a> Problem<'a> {
 
     fn check(&self, x: &[f64]) -> Result<()> {
         let (m, n) = (self.count, x.len());
-        require!(m > 0 && n > 0, "a fit needs residuals and parameters, but has {m} and {n}");
+        require!(
+            ranks::count() == 1 || self.products.is_some() && self.statistics.is_none(),
+            "{ONE_PROCESS}"
+        );
+        let (all_m, all_n) = (ranks::total(m), ranks::total(n));
+        require!(all_m > 0 && all_n > 0, "a fit needs residuals and parameters, but has {all_m} and {all_n}");
         require!(m.max(n) <= MAX_DIMENSION, "a fit may have at most {MAX_DIMENSION} residuals or parameters");
         require_finite("x", x, n)?;
         self.bounds.map_or(Ok(()), |bounds| bounds.check(x))?;
@@ -130,24 +147,28 @@ impl<'a> Problem<'a> {
         self.loss.check()
     }
 
-    fn run(&mut self, x: &mut [f64], options: &Options, monitor: Option<&mut dyn Monitor>) -> Result<Fit> {
-        options.check()?;
-        self.check(x)?;
-        runtime::run(options.threads, || {
+    pub(super) fn run(
+        &mut self,
+        x: &mut [f64],
+        options: &Options,
+        monitor: Option<&mut dyn Monitor>,
+    ) -> Result<Fit> {
+        options.run(|| {
+            self.check(x)?;
             let (m, n, wanted) = (self.count, x.len(), self.statistics);
             let function = Function::new(self, x)?;
             // So few columns are solved best by QR, however they are given.
-            let is_small = n <= 16 && m <= 100_000;
+            let is_small = n <= 16 && m <= 100_000 && ranks::count() == 1;
             let backend: Box<dyn Backend> = match &function.pattern {
                 Some(pattern) if !is_small => Box::new(Sparse::new(pattern.view())),
                 None if !is_small && function.problem.products.is_some() => Box::new(Products::new(m, n)),
                 _ => Box::new(Dense::new(m, n, options.fit_method)?),
             };
-            let mut model = FunctionModel { function, backend };
+            let mut model = FunctionModel::new(function, backend);
             let mut fit = driver::minimize(&mut model, options, monitor)?;
             if let Some(chosen) = wanted.filter(|_| fit.status == Status::Converged) {
                 let chosen = chosen.map_or_else(|| (0..n).collect(), <[usize]>::to_vec);
-                fit.statistics = Some(model.statistics(&chosen, &mut fit)?);
+                fit.statistics = Some(model.statistics(&chosen, &mut fit, options)?);
             }
             Ok(fit)
         })
@@ -168,50 +189,4 @@ pub fn curve_fit<T>(
     };
     let fit = Problem::new(y.len(), residuals).statistics(None).solve(p, options)?;
     Ok(fit.statistics.expect("a converged fit has the statistics that were asked for"))
-}
-
-/// Minimises ‖Ax − b‖² + ‖damping · x‖² for a sparse A of any shape, starting from `x`.
-pub fn linear<'a>(
-    a: impl Into<Matrix<'a>>,
-    b: &[f64],
-    damping: f64,
-    x: &mut [f64],
-    options: &Options,
-) -> Result<Fit, FitError> {
-    let given: Matrix<'_> = a.into();
-    let (m, n) = given.shape();
-    options.check()?;
-    runtime::run(options.threads, || {
-        require!(damping >= 0.0 && damping.is_finite(), "damping must be finite and not negative: {damping}");
-        require_finite("b", b, m)?;
-        require_finite("x", x, n)?;
-        let a = given.to_csr()?;
-        let a = a.view();
-        if let Some((i, j, value)) = a.find(|_, _, value| !value.is_finite()) {
-            return Err(Error::Invalid(format!("entry ({i}, {j}) of the matrix, from zero, is {value}")));
-        }
-        // The damping is a multiple of the identity below A.
-        let rows = if damping > 0.0 { m + n } else { m };
-        let len = |i| if i < m { a.span(i).len() } else { 1 };
-        let stacked = crate::sparse::Csr::from_lengths((rows, n), len, |i, index, value| {
-            if i < m {
-                index.copy_from_slice(a.columns_of(i));
-                value.copy_from_slice(&a.value[a.span(i)]);
-            } else {
-                (index[0], value[0]) = ((i - m) as u32, damping);
-            }
-        });
-        let (a, b) = (stacked.view(), Buffer::from_fn(rows, |i| b.get(i).copied().unwrap_or(0.0)));
-        let residuals = |x: &[f64], r: &mut [f64]| {
-            runtime::threads::for_chunks(r, |rows, r| {
-                rows.zip(r).for_each(|(i, r)| *r = a.row(i).map(|(j, v)| v * x[j]).sum::<f64>() - b[i]);
-            });
-        };
-        let options = Options { ftol: options.ftol.or(Some(options.rtol.powi(2))), ..options.clone() };
-        Problem::new(rows, residuals)
-            .pattern(Matrix::csr((rows, n), a.start, a.index, a.value))
-            .jacobian(|_: &[f64], values: &mut [f64]| values.copy_from_slice(a.value))
-            .run(x, &options, None)
-    })?
-    .checked()
 }

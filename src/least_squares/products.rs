@@ -1,15 +1,15 @@
 //! A Jacobian that is known only by its products.
 
-use super::driver::Step;
-use super::function::{Backend, Function, Inverse};
+use super::function::{Backend, Function};
 use super::inner::{Decrease, Normal, descend};
 use super::local::Subproblem;
-use super::statistics::selected_inverse;
+use super::model::Step;
+use super::statistics::{Inverse, selected_inverse};
 use crate::cg::Cg;
 use crate::error::Result;
 use crate::operator::Operator;
 use crate::precondition::Diagonal;
-use crate::runtime::{Buffer, threads};
+use crate::runtime::{Buffer, ranks, threads};
 use crate::space::{Host, Space};
 
 /// Random products that tell whether the columns differ much in norm, and that measure them if so.
@@ -22,6 +22,8 @@ pub(super) struct Products {
     image: Buffer<f64>,
     /// An estimate of each column's squared norm.
     squares: Buffer<f64>,
+    /// Over all ranks.
+    unknowns: usize,
     linearizations: usize,
 }
 
@@ -43,11 +45,13 @@ impl AtPoint<'_, '_, '_> {
     /// y ← Jᵀ image.
     fn pull(&mut self, y: &mut [f64]) -> Result<()> {
         self.weigh();
+        ranks::before_callback();
         self.f.problem.products.as_mut().map_or(Ok(()), |[_, transposed]| transposed(self.f.x, self.image, y))
     }
 
     /// y ← JᵀJ v.
     fn multiply(&mut self, v: &[f64], y: &mut [f64]) -> Result<()> {
+        ranks::before_callback();
         self.f.problem.products.as_mut().map_or(Ok(()), |[forward, _]| forward(self.f.x, v, self.image))?;
         self.weigh();
         self.pull(y)
@@ -79,12 +83,12 @@ impl Normal for (&mut Products, &mut Function<'_, '_>) {
     }
 
     fn solve(&mut self, damping: &[f64], b: &[f64], slack: f64, p: &mut [f64]) -> Result<Decrease> {
-        let Products { cg, image, squares, .. } = &mut *self.0;
+        let Products { cg, image, squares, unknowns, .. } = &mut *self.0;
         let mut jacobi = Diagonal::inverse_of(&Buffer::from_fn(b.len(), |j| squares[j] + damping[j]));
         Host::<1>::new(b.len()).copy(b, &mut cg.r);
         threads::for_chunks(p, |_, p| p.fill(0.0));
         let mut a = Damped(AtPoint { f: self.1, image }, damping);
-        descend(cg, (&mut a, &mut jacobi), p, slack, 1000 + 2 * b.len())
+        descend(cg, (&mut a, &mut jacobi), p, slack, 1000 + 2 * *unknowns)
     }
 }
 
@@ -94,6 +98,7 @@ impl Products {
             cg: Cg::new(&Host::new(n)),
             image: Buffer::scratch(m),
             squares: Buffer::scratch(n),
+            unknowns: ranks::total(n),
             linearizations: 0,
         }
     }
@@ -102,10 +107,12 @@ impl Products {
     /// already well scaled, so columns that may all be alike get their common mean.
     fn estimate_squares(&mut self, f: &mut Function<'_, '_>) -> Result<()> {
         let (sums, y, space) = (&mut *self.squares, &mut *self.cg.q, Host::<1>::new(f.x.len()));
+        let first_seed = (ranks::own() as u64) << 40;
         sums.fill(0.0);
         for probe in 1..=MANY_PROBES {
             threads::for_chunks(&mut self.image, |rows, z| {
-                let mut random = fastrand::Rng::with_seed((rows.start * MANY_PROBES + probe) as u64);
+                let mut random =
+                    fastrand::Rng::with_seed(first_seed + (rows.start * MANY_PROBES + probe) as u64);
                 z.fill_with(|| f64::from(random.i32(..)) * (3f64.sqrt() / f64::from(i32::MAX)));
             });
             AtPoint { f, image: &mut self.image }.pull(y)?;
@@ -113,10 +120,10 @@ impl Products {
                 sums.iter_mut().zip(&y[range]).for_each(|(s, y)| *s += y * y)
             });
             if probe == FEW_PROBES {
-                let [mean, inverse] = threads::sum(space.chunks(), |range| {
+                let totals = threads::sum(space.chunks(), |range| {
                     sums[range].iter().filter(|&&s| s != 0.0).fold([0.0; 2], |[a, b], s| [a + s, b + 1.0 / s])
-                })
-                .map(|total| total / sums.len() as f64);
+                });
+                let [mean, inverse] = ranks::sum(totals).map(|total| total / self.unknowns as f64);
                 // For equal columns this product is near two.
                 if mean * inverse < 6.0 {
                     sums.iter_mut().filter(|s| **s != 0.0).for_each(|s| *s = mean / FEW_PROBES as f64);
@@ -136,7 +143,7 @@ impl Backend for Products {
         gradient: &mut [f64],
         squares: &mut [f64],
     ) -> Result<()> {
-        if self.linearizations.is_multiple_of(8) || self.squares.contains(&0.0) {
+        if self.linearizations.is_multiple_of(8) || ranks::any(self.squares.contains(&0.0)) {
             self.estimate_squares(f)?;
         }
         self.linearizations += 1;
@@ -159,6 +166,6 @@ impl Backend for Products {
     }
 
     fn inverse(&mut self, f: &mut Function<'_, '_>, squares: &[f64], chosen: &[usize]) -> Result<Inverse> {
-        Ok((selected_inverse(&mut (self, f), squares, chosen)?, None))
+        selected_inverse(&mut (self, f), squares, chosen)
     }
 }

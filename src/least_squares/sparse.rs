@@ -1,10 +1,10 @@
 //! A sparse Jacobian, as a block system whose blocks are single numbers.
 
-use super::driver::Step;
-use super::function::{Backend, Function, Inverse};
+use super::function::{Backend, Function};
 use super::inner::Normal;
 use super::local::Subproblem;
-use super::statistics::selected_inverse;
+use super::model::Step;
+use super::statistics::{Inverse, selected_inverse};
 use super::system::{Layout, System};
 use crate::error::Result;
 use crate::sparse::CsrRef;
@@ -24,7 +24,7 @@ impl Backend for Sparse {
         gradient: &mut [f64],
         squares: &mut [f64],
     ) -> Result<()> {
-        f.jacobian(&mut self.0.values)?;
+        f.sparse_jacobian(&mut self.0.values)?;
         self.0.linearize(f.residuals(), gradient, squares);
         Ok(())
     }
@@ -43,6 +43,7 @@ impl Backend for Sparse {
     }
 
     fn inverse(&mut self, _: &mut Function<'_, '_>, squares: &[f64], chosen: &[usize]) -> Result<Inverse> {
-        Ok((selected_inverse(&mut self.0, squares, chosen)?, None))
+        self.0.forgo_multigrid();
+        selected_inverse(&mut self.0, squares, chosen)
     }
 }

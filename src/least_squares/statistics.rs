@@ -1,7 +1,7 @@
 //! The uncertainty of fitted parameters.
 
-use super::driver::LEAST_DAMPING;
 use super::inner::Normal;
+use super::trust::LEAST_DAMPING;
 use crate::error::Result;
 use crate::runtime::Buffer;
 use crate::space::{Host, Space};
@@ -25,13 +25,18 @@ pub struct Statistics {
     pub degrees_of_freedom: usize,
 }
 
+/// Chosen rows and columns of (JᵀJ)⁻¹.
+pub(super) struct Inverse {
+    pub entries: Vec<f64>,
+    pub undetermined: Vec<bool>,
+    pub rank: Option<usize>,
+}
+
 impl Statistics {
-    pub(super) fn new(
-        mut unit_covariance: Vec<f64>,
-        undetermined: Vec<bool>,
-        rank: Option<usize>,
-        (cost, degrees_of_freedom): (f64, usize),
-    ) -> Self {
+    /// For a Jacobian with this many rows and columns.
+    pub(super) fn new(inverse: Inverse, cost: f64, (rows, columns): (usize, usize)) -> Self {
+        let Inverse { entries: mut unit_covariance, undetermined, rank } = inverse;
+        let degrees_of_freedom = rows.saturating_sub(rank.unwrap_or(columns));
         let n = undetermined.len();
         for (k, entry) in unit_covariance.iter_mut().enumerate() {
             if undetermined[k / n] || undetermined[k % n] {
@@ -61,11 +66,11 @@ pub(super) fn selected_inverse(
     normal: &mut dyn Normal,
     squares: &[f64],
     chosen: &[usize],
-) -> Result<(Vec<f64>, Vec<bool>)> {
+) -> Result<Inverse> {
     const SLACK: f64 = 1e-14;
     let (n, space) = (squares.len(), Host::<1>::new(squares.len()));
     let damping = Buffer::map_of(squares, |&s| if s > 0.0 { LEAST_DAMPING * s } else { 1.0 });
-    let (mut inverse, mut undetermined, mut column) = (Vec::new(), Vec::new(), Buffer::scratch(n));
+    let (mut entries, mut undetermined, mut column) = (Vec::new(), Vec::new(), Buffer::scratch(n));
     for &j in chosen {
         let mut b = Buffer::from_fn(n, |i| f64::from(i == j));
         let mut is_solved = normal.solve(&damping, &b, SLACK, &mut column)?.is_satisfied;
@@ -77,7 +82,7 @@ pub(super) fn selected_inverse(
             is_solved &= normal.solve(&damping, &b, SLACK, &mut column)?.is_satisfied;
         }
         undetermined.push(!(is_solved && (0.0..0.25).contains(&share)));
-        inverse.extend(chosen.iter().map(|&i| column[i]));
+        entries.extend(chosen.iter().map(|&i| column[i]));
     }
-    Ok((inverse, undetermined))
+    Ok(Inverse { entries, undetermined, rank: None })
 }

@@ -1,5 +1,6 @@
 //! Runs on several ranks, which here are threads of one process. `tests/mpi` repeats some under MPI.
 
+mod least_squares;
 mod linear;
 mod minimize;
 mod world;

@@ -1,8 +1,11 @@
 //! Least squares, through the public interface.
 
 mod blocks;
+mod family;
 mod functions;
+mod linear;
 mod measurements;
+mod random;
 
 #[track_caller]
 fn assert_near(found: &[f64], right: &[f64], tolerance: f64) {

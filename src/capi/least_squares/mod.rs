@@ -1,11 +1,12 @@
 //! Least squares with one function for all the residuals.
 
 mod blocks;
+mod foreign;
 
 use std::ffi::{c_char, c_void};
 
 use super::callback::{conjugo_monitor, returned, watcher};
-use super::guard::{Failure, guard};
+use super::guard::{Failure, guard, guard_ranks};
 use super::matrix::conjugo_matrix;
 use super::options::{conjugo_options, options_or_default};
 use super::pointer::{Reports, choice, fixed_text, input, object, output};
@@ -168,11 +169,11 @@ pub unsafe extern "C" fn conjugo_least_squares(
     statistics: *mut conjugo_statistics,
     report: *mut conjugo_fit_report,
 ) -> conjugo_status {
-    guard(|| {
+    let options = options_or_default(options);
+    guard_ranks(&options, || {
         let (given, report) = (object("problem", problem)?, Reports::new(report)?);
         let (mut problem, n) = (given.translated(!statistics.is_null())?, given.parameter_count);
-        let outcome =
-            problem.solve_watched(output("x", x, n)?, &options_or_default(options), &mut watcher(monitor, n));
+        let outcome = problem.solve_watched(output("x", x, n)?, &options, &mut watcher(monitor, n));
         Ok(deliver(outcome, &report)?
             .statistics
             .map_or(Ok(()), |found| write_statistics(&found, statistics))?)

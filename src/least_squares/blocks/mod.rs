@@ -1,6 +1,7 @@
 //! Problems made of many small residual blocks over blocks of parameters.
 
 mod cost;
+mod evaluate;
 mod manifold;
 mod model;
 mod plan;
@@ -16,11 +17,11 @@ pub use manifold::{Angle, Manifold, Pose2, Pose3, Quaternion};
 use self::cost::{Family, Members};
 use self::model::BlockModel;
 use super::local::Bounds;
+use super::problem::ONE_PROCESS;
 use super::{Fit, FitError, Loss, Statistics, driver};
 use crate::error::{Result, require, require_finite};
 use crate::options::Options;
 use crate::report::Monitor;
-use crate::runtime;
 use crate::sparse::{MAX_DIMENSION, NONE};
 
 /// Names a parameter block. Ids count from zero and are never reused.
@@ -304,11 +305,11 @@ impl Blocks {
         options: &Options,
         work: impl FnOnce(&mut BlockModel<'_>) -> Result<T>,
     ) -> Result<T> {
-        options.check()?;
+        require!(!options.is_distributed(), "{ONE_PROCESS}");
         for (&id, [lower, upper]) in &self.bounds {
             Bounds { lower, upper }.check(self.values(ParameterId(id))?)?;
         }
-        runtime::run(options.threads, || work(&mut BlockModel::new(self)?))
+        options.run(|| work(&mut BlockModel::new(self)?))
     }
 }
 

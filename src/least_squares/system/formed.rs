@@ -1,5 +1,6 @@
-//! The Schur complement as a sparse matrix, and its Cholesky factor.
+//! The Schur complement as a sparse matrix, and the preconditioners that are built from that.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -8,7 +9,8 @@ use super::layout::{Layout, TALLEST_TERM, WIDEST_POINT};
 use crate::precondition::{Cholesky, Grounding, Ordering, Symbolic};
 use crate::runtime::Buffer;
 use crate::runtime::threads::{self, Scratch, chunk_len, ranges};
-use crate::sparse::{Csr, CsrRef, NONE};
+use crate::sparse::{Csr, CsrRef, Matrix, NONE};
+use crate::{Operator, Options, Preconditioner, Result, Solver};
 
 pub(super) struct Formed {
     /// Each node's terms.
@@ -18,8 +20,17 @@ pub(super) struct Formed {
     start: Buffer<u32>,
     index: Buffer<u32>,
     values: Buffer<f64>,
-    ordering: Ordering,
+    ordering: OnceCell<Ordering>,
     symbolic: Option<Arc<Symbolic>>,
+}
+
+/// A solver, as its preconditioner alone.
+struct Cycle(Solver<'static>);
+
+impl Operator for Cycle {
+    fn apply(&mut self, r: &[f64], z: &mut [f64]) -> Result<()> {
+        self.0.precondition(r, z)
+    }
 }
 
 /// The terms that term `t` is coupled to by the elimination, itself included.
@@ -71,23 +82,34 @@ impl Formed {
             rows.iter_mut().zip(neighbours(i).flatten()).for_each(|(slot, j)| *slot = j as u32);
             (width..rows.len()).step_by(width).for_each(|at| rows.copy_within(..width, at));
         });
-        let ordering = Ordering::new(CsrRef::new(n, &start, &index, &values));
-        Self { terms, graph, start, index, values, ordering, symbolic: None }
+        Self { terms, graph, start, index, values, ordering: OnceCell::new(), symbolic: None }
+    }
+
+    fn matrix(&self) -> CsrRef<'_> {
+        CsrRef::new(self.start.len() - 1, &self.start, &self.index, &self.values)
     }
 
     pub(super) fn ordering(&self) -> &Ordering {
-        &self.ordering
+        self.ordering.get_or_init(|| Ordering::new(self.matrix()))
     }
 
-    /// Forms Fᵀ(I − E V⁻¹ Eᵀ)F + Λ, each thread its own rows, and factorises it.
-    pub(super) fn factorize(
-        &mut self,
-        layout: &Layout,
-        jacobian: &[f64],
-        inverses: &[f64],
-        damping: &[f64],
-    ) -> Cholesky {
-        let (terms, graph, n) = (self.terms.view(), self.graph.view(), layout.kept());
+    pub(super) fn factorize(&mut self) -> Cholesky {
+        let symbolic = self.symbolic.take().unwrap_or_else(|| Arc::new(Symbolic::new(self.ordering())));
+        self.symbolic = Some(symbolic.clone());
+        let a = self.matrix();
+        let stiffness = a.map_rows(|i| a.get(i, i).unwrap_or(0.0));
+        Cholesky::new(a, symbolic, &Grounding { stiffness: &stiffness, unknowns: &[], least_pivot: 1e-15 })
+    }
+
+    pub(super) fn multigrid(&self) -> Result<impl Operator + use<>> {
+        let CsrRef { columns: n, start, index, value, .. } = self.matrix();
+        let options = Options { preconditioner: Preconditioner::Multigrid, ..Options::default() };
+        Solver::new(Matrix::csr((n, n), start, index, value), &options).map(Cycle)
+    }
+
+    /// Forms Fᵀ(I − E V⁻¹ Eᵀ)F + Λ, each thread its own rows.
+    pub(super) fn fill(&mut self, layout: &Layout, jacobian: &[f64], inverses: &[f64], damping: &[f64]) {
+        let (terms, graph) = (self.terms.view(), self.graph.view());
         // Pairs of terms are dear, so with points only the lower blocks are summed.
         let is_mirrored = layout.point_size > 0;
         let places = Scratch::new(|| Buffer::<u32>::scratch(graph.rows()));
@@ -142,10 +164,6 @@ impl Formed {
         if is_mirrored {
             self.mirror();
         }
-        let a = CsrRef::new(n, &self.start, &self.index, &self.values);
-        let stiffness = a.map_rows(|i| a.get(i, i).unwrap_or(0.0));
-        let symbolic = self.symbolic.get_or_insert_with(|| Arc::new(Symbolic::new(&self.ordering))).clone();
-        Cholesky::new(a, symbolic, &Grounding { stiffness: &stiffness, unknowns: &[], least_pivot: 1e-15 })
     }
 
     /// Copies the lower triangle to the upper, filling each row from its end.

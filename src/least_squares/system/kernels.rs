@@ -5,7 +5,8 @@
 
 use std::ops::Range;
 
-use super::layout::{Layout, Part, TALLEST_TERM, WIDEST_POINT};
+use super::layout::{Layout, Part, WIDEST_POINT};
+use super::small::{add_once, add_rows, dot, invert};
 use crate::runtime::simd::lanes;
 use crate::runtime::threads::ranges;
 use crate::sparse::NONE;
@@ -43,9 +44,9 @@ pub(super) struct Jacobian<'a, const R: usize, const K: usize, const E: usize> {
 #[derive(Clone, Copy)]
 pub(super) struct Blocks<'a> {
     row: usize,
-    rows: usize,
+    pub rows: usize,
     pub point: Option<usize>,
-    e: &'a [f64],
+    pub e: &'a [f64],
     nodes: &'a [u32],
     f: &'a [f64],
 }
@@ -56,66 +57,12 @@ pub(super) struct Cell<'a> {
     pub node: usize,
     pub column: usize,
     pub size: usize,
-    f: &'a [f64],
-}
-
-#[inline(always)]
-fn dot(x: &[f64], y: &[f64]) -> f64 {
-    let ((x, x_rest), (y, y_rest)) = (x.as_chunks::<4>(), y[..x.len()].as_chunks::<4>());
-    let mut sums = [-0.0; 4];
-    for (x, y) in x.iter().zip(y) {
-        sums = lanes(|l| sums[l] + x[l] * y[l]);
-    }
-    x_rest.iter().zip(y_rest).fold((sums[0] + sums[2]) + (sums[1] + sums[3]), |sum, (x, y)| sum + x * y)
-}
-
-/// y += Σ weight(r) · (row r of a).
-#[inline(always)]
-fn add_rows(y: &mut [f64], a: &[f64], rows: usize, weight: impl Fn(usize) -> f64) {
-    for r in 0..rows {
-        let (w, row) = (weight(r), &a[r * y.len()..][..y.len()]);
-        for (y, a) in y.iter_mut().zip(row) {
-            *y += w * a;
-        }
-    }
-}
-
-/// As [`add_rows`], for known sizes, with `y` read and written once.
-#[inline(always)]
-fn add_once<const N: usize, const R: usize>(y: &mut [f64], a: &[f64], weights: [f64; R]) {
-    let (y, mut sum) = (&mut y[..N], [-0.0; N]);
-    add_rows(&mut sum, a, R, |i| weights[i]);
-    let sum: [f64; N] = lanes(|j| y[j] + sum[j]);
-    y.copy_from_slice(&sum);
-}
-
-/// Replaces a small symmetric positive definite matrix by its inverse, by Gauss-Jordan sweeps. A
-/// pivot that is lost to rounding is replaced by its diagonal entry.
-#[inline(always)]
-pub(super) fn invert(a: &mut [f64], n: usize, spare: &mut [f64]) {
-    let (a, (diagonal, row)) = (&mut a[..n * n], spare[..2 * n].split_at_mut(n));
-    for k in 0..n {
-        diagonal[k] = a[k * n + k];
-    }
-    for k in 0..n {
-        let inverse =
-            if a[k * n + k] > 1e-15 * diagonal[k] { a[k * n + k] } else { diagonal[k].abs() }.recip();
-        a[k * n + k] = 1.0;
-        for j in 0..n {
-            row[j] = a[k * n + j] * inverse;
-        }
-        for i in 0..n {
-            let factor = std::mem::take(&mut a[i * n + k]);
-            for j in 0..n {
-                a[i * n + j] = if i == k { row[j] } else { a[i * n + j] - factor * row[j] };
-            }
-        }
-    }
+    pub f: &'a [f64],
 }
 
 impl<'a, const R: usize, const K: usize, const E: usize> Jacobian<'a, R, K, E> {
     #[inline(always)]
-    fn point_size(self) -> usize {
+    pub(super) fn point_size(self) -> usize {
         if K > 0 { E } else { self.layout.point_size }
     }
 
@@ -203,6 +150,9 @@ impl<'a, const R: usize, const K: usize, const E: usize> Jacobian<'a, R, K, E> {
         mut y: Option<&mut [f64]>,
     ) {
         let (e, layout) = (self.point_size(), self.layout);
+        if let ((1, 1, 0), Some(x), Some(y)) = ((R, K, E), x, &mut y) {
+            return self.sweep_scalars(part, x, y);
+        }
         let (mut image, mut own) = (Vec::new(), Vec::new());
         for tile in ranges(part.terms.len(), TILE) {
             let Part { terms, points } =
@@ -267,6 +217,18 @@ impl<'a, const R: usize, const K: usize, const E: usize> Jacobian<'a, R, K, E> {
         }
     }
 
+    /// y += FᵀF x, where each block is one number.
+    #[inline(always)]
+    fn sweep_scalars(self, part: &Part, x: &[f64], y: &mut [f64]) {
+        let (cells, y) = (&*self.layout.cells, &mut y[..x.len()]);
+        for ends in self.layout.terms[part.terms.start..=part.terms.end].windows(2) {
+            let span = ends[0].cell as usize..ends[1].cell as usize;
+            let row = cells[span.clone()].iter().zip(&self.values[span]);
+            let image: f64 = row.clone().map(|(&j, f)| f * x[j as usize]).sum();
+            row.for_each(|(&j, f)| y[j as usize] += f * image);
+        }
+    }
+
     /// Each term's node, point and two blocks, where the layout is paired.
     #[inline(always)]
     fn pairs(self, terms: Range<usize>) -> impl Iterator<Item = (usize, usize, &'a [f64], &'a [f64])> {
@@ -328,89 +290,6 @@ impl<'a, const R: usize, const K: usize, const E: usize> Jacobian<'a, R, K, E> {
                 add_rows(&mut w[(point - part.points.start) * e..][..e], term.e, term.rows, |i| image[i]);
             }
             self.pull(term, &image, y);
-        }
-    }
-
-    /// E V⁻¹ for one term.
-    #[inline(always)]
-    pub(super) fn lever(
-        self,
-        term: Blocks<'a>,
-        inverses: &[f64],
-        z: &mut [f64; TALLEST_TERM * WIDEST_POINT],
-    ) {
-        let (e, Some(point)) = (self.point_size(), term.point) else { return };
-        let inverse = &inverses[point * e * e..][..e * e];
-        for i in 0..term.rows {
-            let z = &mut z[i * e..][..e];
-            z.fill(-0.0);
-            add_rows(z, inverse, e, |k| term.e[i * e + k]);
-        }
-    }
-
-    /// Adds `Faᵀ (δ − Ea V⁻¹ Ebᵀ) Fb` to a block whose rows are `stride` apart: what cells of two terms
-    /// of one point, or of the `same` term, give to the Schur complement. `z` is a's lever.
-    #[inline(always)]
-    pub(super) fn couple(
-        self,
-        (a, left, z): (Blocks<'a>, Cell<'a>, &[f64]),
-        (b, right): (Blocks<'a>, Cell<'a>),
-        same: bool,
-        block: &mut [f64],
-        stride: usize,
-    ) {
-        let e = self.point_size();
-        let weight = |i: usize, k: usize| f64::from(same && i == k) - dot(&z[i * e..][..e], &b.e[k * e..]);
-        if K > 0 {
-            let rows: [[f64; K]; R] = lanes(
-                #[inline(always)]
-                |i| {
-                    if a.point.is_none() {
-                        return lanes(|j| right.f[i * K + j]);
-                    }
-                    let mut row = [-0.0; K];
-                    add_rows(
-                        &mut row,
-                        right.f,
-                        R,
-                        #[inline(always)]
-                        |k| weight(i, k),
-                    );
-                    row
-                },
-            );
-            for c in 0..K {
-                let target = &mut block[c * stride..][..K];
-                let mut sum: [f64; K] = lanes(|j| target[j]);
-                add_rows(&mut sum, rows.as_flattened(), R, |i| left.f[i * K + c]);
-                target.copy_from_slice(&sum);
-            }
-            return;
-        }
-        for c in 0..left.size {
-            let through = |k: usize| match a.point {
-                None => left.f[k * left.size + c],
-                Some(_) => (0..a.rows).map(|i| left.f[i * left.size + c] * weight(i, k)).sum(),
-            };
-            add_rows(&mut block[c * stride..][..right.size], right.f, b.rows, through);
-        }
-    }
-
-    /// Adds each cell's own share of the Schur complement to its node's block, which is at `starts`.
-    #[inline(always)]
-    pub(super) fn diagonal(self, part: &Part, inverses: &[f64], starts: &[usize], blocks: &mut [f64]) {
-        let mut z = [0.0; TALLEST_TERM * WIDEST_POINT];
-        for t in part.terms.clone() {
-            let term = self.term(t);
-            self.lever(term, inverses, &mut z);
-            self.cells(
-                term,
-                #[inline(always)]
-                |cell| {
-                    let block = &mut blocks[starts[cell.node]..][..cell.size * cell.size];
-                    self.couple((term, cell, &z), (term, cell), true, block, cell.size);
-                },
-            );
         }
     }
 }

@@ -58,6 +58,11 @@ impl Layout {
         }
     }
 
+    /// Whether every block is one number.
+    pub(super) fn is_scalar(&self) -> bool {
+        (self.uniform, self.point_size) == ((1, 1), 0)
+    }
+
     pub(in crate::least_squares) fn end(&self) -> Term {
         self.terms[self.terms.len() - 1]
     }

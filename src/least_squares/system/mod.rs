@@ -3,21 +3,31 @@
 //! The points are eliminated, and CG solves for the rest with the Schur complement as an operator.
 //! Its preconditioner is the block diagonal until that has cost as much as a factorisation would,
 //! and then a Cholesky factor, which serves later steps for as long as that is cheaper than a new one.
+//! Differences over a graph have a Laplacian for their normal matrix, and get multigrid instead.
 
+mod coupling;
 mod formed;
 mod kernels;
 mod layout;
+mod small;
 
 pub(super) use layout::{Layout, Part, TALLEST_TERM, Term, WIDEST_POINT};
 
 use self::formed::Formed;
-use self::kernels::{invert, with_sizes};
+use self::kernels::with_sizes;
+use self::small::invert;
 use super::inner::{Decrease, Normal, descend};
 use crate::cg::Cg;
 use crate::error::Result;
-use crate::precondition::Cholesky;
+use crate::operator::Operator;
+use crate::precondition::Diagonal;
 use crate::runtime::{Buffer, available_bytes, threads};
 use crate::space::{Host, Space};
+
+/// Up to this many unknowns, a factor is cheaper than multigrid.
+const SMALL_GRAPH: usize = 2000;
+/// The CG steps that cost about as much as setting up multigrid.
+const MULTIGRID_PATIENCE: usize = 40;
 
 pub(super) struct System {
     pub layout: Layout,
@@ -27,7 +37,12 @@ pub(super) struct System {
     inverses: Buffer<f64>,
     cg: Cg<Host>,
     formed: Option<Formed>,
-    factor: Option<Cholesky>,
+    /// Cholesky or multigrid.
+    factor: Option<Box<dyn Operator>>,
+    /// The diagonal of FᵀF.
+    squares: Buffer<f64>,
+    /// Whether every row is a multiple of one unknown, or of the difference of two.
+    is_graph: bool,
     /// Whether the last solve found the present preconditioner too weak.
     wants_factor: bool,
     /// The multiplications that forming the Schur complement takes.
@@ -80,7 +95,8 @@ impl System {
         let wants_factor =
             layout.point_size == 0 && layout.uniform != (1, 1) && forming < 40.0 * f64::from(end.at);
         let (values, cg) = (Buffer::scratch(end.at as usize), Cg::new(&Host::new(layout.kept())));
-        Self { layout, values, gram, inverses, cg, formed: None, factor: None, wants_factor, forming }
+        let (formed, factor, squares, is_graph) = Default::default();
+        Self { layout, values, gram, inverses, cg, formed, factor, squares, is_graph, wants_factor, forming }
     }
 
     /// Takes in new values, and writes Jᵀr and the squared norm of each column.
@@ -98,13 +114,29 @@ impl System {
         });
         gradient[..kept].copy_from_slice(&sums[..kept]);
         squares[..kept].copy_from_slice(&sums[kept..]);
+        if layout.is_scalar() {
+            self.squares = Buffer::copy_of(squares);
+            let is_edge = |ends: &[Term]| match values[ends[0].at as usize..ends[1].at as usize] {
+                [a, b] => (a + b).abs() <= 1e-9 * a.abs(),
+                ref row => row.len() < 2,
+            };
+            self.is_graph = kept > SMALL_GRAPH && layout.terms.windows(2).all(is_edge);
+        }
+    }
+
+    /// Makes later solves resolve the null directions too, which multigrid leaves out.
+    pub(super) fn forgo_multigrid(&mut self) {
+        if std::mem::take(&mut self.is_graph) {
+            self.factor = None;
+        }
     }
 
     /// The CG steps that cost as much as a new factor, with or without an old one to precondition.
     fn patience(&self) -> f64 {
         let (n, product) = (
             self.layout.kept() as f64,
-            2.0 * self.values.len() as f64 + 8.0 * self.layout.cells.len() as f64,
+            2.0 * self.values.len() as f64
+                + if self.layout.is_scalar() { 3.0 } else { 8.0 } * self.layout.cells.len() as f64,
         );
         let Some(ordering) = self.formed.as_ref().map(Formed::ordering) else {
             // The ordering is not known yet; assume what a mesh or a small full matrix would take.
@@ -142,19 +174,25 @@ impl System {
 
     /// Runs CG on the Schur complement, from the residual in `cg.r`.
     fn iterate(&mut self, damping: &[f64], x: &mut [f64], slack: f64, limit: usize) -> Result<Decrease> {
-        let jacobi = self.factor.is_none().then(|| self.block_jacobi(damping));
+        let jacobi = (self.factor.is_none() && !self.layout.is_scalar()).then(|| self.block_jacobi(damping));
         let (layout, values, inverses) = (&self.layout, &*self.values, &*self.inverses);
         let parts = layout.parts(layout.kept());
         let mut schur = |x: &[f64], y: &mut [f64]| {
             accumulate(parts.iter(), y, |part, y| {
                 with_sizes!(layout, values, |j| j.sweep(part, inverses, Some(x), None, Some(y)));
             });
-            y.iter_mut().zip(x).zip(damping).for_each(|((y, x), d)| *y += d * x);
+            threads::for_chunks(y, |range, y| {
+                y.iter_mut().zip(&x[range.clone()]).zip(&damping[range]).for_each(|((y, x), d)| *y += d * x);
+            });
         };
         if let Some(factor) = &mut self.factor {
-            return descend(&mut self.cg, (&mut schur, factor), x, slack, limit);
+            return descend(&mut self.cg, (&mut schur, &mut **factor), x, slack, limit);
         }
-        let (blocks, starts) = jacobi.unwrap_or_default();
+        let Some((blocks, starts)) = jacobi else {
+            let mut jacobi =
+                Diagonal::inverse_of(&Buffer::from_fn(x.len(), |j| self.squares[j] + damping[j]));
+            return descend(&mut self.cg, (&mut schur, &mut jacobi), x, slack, limit);
+        };
         let mut precondition = |r: &[f64], z: &mut [f64]| {
             for (columns, &start) in (0..starts.len() - 1).map(|i| layout.columns(i)).zip(starts.iter()) {
                 let (r, rows) = (&r[columns.clone()], blocks[start..].chunks(columns.len()));
@@ -167,10 +205,28 @@ impl System {
         descend(&mut self.cg, (&mut schur, &mut precondition), x, slack, limit)
     }
 
+    /// Tries the present preconditioner, and then new multigrid.
+    fn solve_graph(&mut self, damping: &[f64], x: &mut [f64], slack: f64) -> Result<Decrease> {
+        let first = self.iterate(damping, x, slack, MULTIGRID_PATIENCE)?;
+        if first.is_satisfied || first.iterations < MULTIGRID_PATIENCE {
+            return Ok(first);
+        }
+        self.factor = None;
+        let formed = self.formed.get_or_insert_with(|| Formed::new(&self.layout));
+        formed.fill(&self.layout, &self.values, &self.inverses, damping);
+        self.factor = Some(Box::new(formed.multigrid()?));
+        let mut rest = self.iterate(damping, x, slack, 1000 + 2 * x.len())?;
+        (rest.total, rest.iterations) = (first.total + rest.total, first.iterations + rest.iterations);
+        Ok(rest)
+    }
+
     /// Solves for the nodes' unknowns, changing the preconditioner when it has run out of patience.
     fn solve_reduced(&mut self, damping: &[f64], x: &mut [f64], slack: f64) -> Result<Decrease> {
         let (mut total, mut iterations, most) = (0.0, 0, 1000 + 2 * x.len());
         x.fill(0.0);
+        if self.is_graph {
+            return self.solve_graph(damping, x, slack);
+        }
         loop {
             let mut is_fresh = false;
             if std::mem::take(&mut self.wants_factor) {
@@ -179,7 +235,8 @@ impl System {
                 is_fresh = !is_new || self.patience() <= 2.0 * iterations as f64 + 150.0;
                 if let Some(formed) = self.formed.as_mut().filter(|_| is_fresh) {
                     self.factor = None;
-                    self.factor = Some(formed.factorize(&self.layout, &self.values, &self.inverses, damping));
+                    formed.fill(&self.layout, &self.values, &self.inverses, damping);
+                    self.factor = Some(Box::new(formed.factorize()));
                 }
             }
             // A new factor solves the system in one step; more only refine it.
