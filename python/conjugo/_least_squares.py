@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ._arrays import Array, MatrixView, iterate, pointer, real_array, vector
 from ._core import STATUS_NAMES, Monitor, check, ffi, lib, make_options, text
 from ._curve_fit import curve_fit
-from ._residuals import REPORT, Residuals, solve
+from ._residuals import REPORT, InStep, Residuals, solve
 
 __all__ = ["FitResult", "curve_fit", "least_squares", "linear_least_squares"]
 
@@ -76,20 +76,25 @@ def least_squares(
     kwargs: Mapping[str, Any] | None = None,
     threads: int | None = None,
     callback: Callable[[Array], object] | None = None,
+    comm: Any = None,
 ) -> FitResult:
     """Minimises half the sum of the squares of `fun(x)`.
 
     `jac(x)` may return an array, a sparse matrix or a LinearOperator. Without it the Jacobian is
     found by differences, using `jac_sparsity` if given. `statistics` are found by default for up to
     100 parameters. `callback(x)` sees each iterate, and may raise StopIteration.
+
+    With an mpi4py communicator `comm`, each rank has its own part of `x0` and of the residuals, and
+    `jac` must return a LinearOperator between those parts. The functions may communicate.
     """
-    x, named = np.array(real_array("x0", x0), ndmin=1), kwargs or {}
+    with InStep(comm):
+        x, named = np.array(real_array("x0", x0), ndmin=1), kwargs or {}
     derivative = (lambda x: jac(x, *args, **named)) if callable(jac) else jac
-    residuals = Residuals(lambda x: fun(x, *args, **named), derivative, x, bounds, jac_sparsity)
+    residuals = Residuals(lambda x: fun(x, *args, **named), derivative, x, bounds, jac_sparsity, comm)
     limits = {"max_iterations": maxiter, "max_evaluations": max_nfev, "threads": threads}
-    options = make_options({"fit_method": method, "ftol": ftol, "xtol": xtol} | limits)
+    options = make_options({"fit_method": method, "ftol": ftol, "xtol": xtol, "comm": comm} | limits)
     monitor = Monitor(callback and (lambda progress: callback(iterate(progress))))
-    wanted = x.size <= 100 if statistics is None else statistics
+    wanted = x.size <= 100 and comm is None if statistics is None else statistics
     report, found = solve(residuals, x, (loss, f_scale, weights), options, monitor, wanted)
     result = _result(x, report)
     result.fun = residuals.at(x)

@@ -55,6 +55,23 @@ def is_finite(values: Array) -> bool:
     return bool(np.count_nonzero(np.isfinite(values)) == values.size)
 
 
+class InStep:
+    """Surrounds work after which the user's code may communicate, and so would wait for ever for a
+    rank on which that work had failed."""
+
+    def __init__(self, comm: Any) -> None:
+        self.comm = comm
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if self.comm is not None:
+            for rank, cause in enumerate(self.comm.allgather(None if error is None else repr(error))):
+                if error is None and cause is not None:
+                    raise RuntimeError(f"rank {rank} failed: {cause}")
+
+
 class Residuals:
     """Evaluates at the start to learn the sizes and the Jacobian's form, and serves that call again."""
 
@@ -62,26 +79,36 @@ class Residuals:
     latest: Any = None
     has_moved = False
 
-    def __init__(self, fun: Callable[[Array], Any], jac: Any, x: Array, bounds: Any, sparsity: Any) -> None:
+    def __init__(
+        self, fun: Callable[[Array], Any], jac: Any, x: Array, bounds: Any, sparsity: Any, comm: Any = None
+    ) -> None:
+        self.fun, self.jac, self.in_step = fun, jac if callable(jac) else None, InStep(comm)
+        with self.in_step:
+            self.bounds = self._checked_bounds(jac, x, bounds)
+        with self.in_step:
+            self.first: Array | None = self.at(x)
+            if self.first.ndim != 1:
+                raise ValueError(f"the residuals must be a vector, not of shape {self.first.shape}")
+        self.shape = self.first.size, x.size
+        if self.jac:
+            with self.in_step:
+                self.latest_x, self.latest = x.copy(), self.jac(x.copy())
+            self.pattern = _tidy(self.latest) if scipy.sparse.issparse(self.latest) else None
+        elif sparsity is not None:
+            self.pattern = _tidy(sparsity)
+
+    @staticmethod
+    def _checked_bounds(jac: Any, x: Array, bounds: Any) -> tuple[Array, Array] | None:
         if x.ndim != 1 or not is_finite(x):
             raise ValueError("the starting point must be a vector of finite numbers")
         if not callable(jac) and jac not in _SCHEMES:
             raise ValueError(f"jac must be a function, '2-point', '3-point', 'cs' or None, not {jac!r}")
-        self.bounds = box(bounds, x.size)
-        if self.bounds is not None and not ((self.bounds[0] <= x) & (x <= self.bounds[1])).all():
+        sides = box(bounds, x.size)
+        if sides is not None and not ((sides[0] <= x) & (x <= sides[1])).all():
             raise ValueError(
                 "Initial guess is outside of provided bounds, or a lower bound is above its upper"
             )
-        self.fun, self.jac = fun, jac if callable(jac) else None
-        self.first: Array | None = self.at(x)
-        if self.first.ndim != 1:
-            raise ValueError(f"the residuals must be a vector, not of shape {self.first.shape}")
-        self.shape = self.first.size, x.size
-        if self.jac:
-            self.latest_x, self.latest = x.copy(), self.jac(x.copy())
-            self.pattern = _tidy(self.latest) if scipy.sparse.issparse(self.latest) else None
-        elif sparsity is not None:
-            self.pattern = _tidy(sparsity)
+        return sides
 
     @cached_property
     def lend_x(self) -> Lender:
@@ -108,9 +135,11 @@ class Residuals:
         """The user's Jacobian at the library's `x`, found once per point."""
         if self.has_moved and self.jac:
             self.has_moved, point = False, borrowed(x, self.shape[1])
-            if not np.array_equal(point, self.latest_x):
+            # One rank's part cannot tell whether the whole point has moved.
+            if self.in_step.comm is not None or not np.array_equal(point, self.latest_x):
                 self.latest_x[:], self.latest = point, None
-                self.latest = self.jac(self.lend_x(x))
+                with self.in_step:
+                    self.latest = self.jac(self.lend_x(x))
         return self.latest
 
     def entries(self, jacobian: Any) -> Array:
@@ -187,8 +216,10 @@ def solve(
 ) -> tuple[Any, Statistics | None]:
     """Moves `x` to the answer, and returns the `conjugo_fit_report` and any statistics."""
     (m, n), (loss, scale, weights), user = residuals.shape, weighing, ffi.new_handle(residuals)
-    if loss not in _LOSSES:
-        raise ValueError(f"loss must be one of {', '.join(_LOSSES)}, not {loss!r}")
+    with residuals.in_step:
+        if loss not in _LOSSES:
+            raise ValueError(f"loss must be one of {', '.join(_LOSSES)}, not {loss!r}")
+        weights = None if weights is None else vector("weights", weights, m)
     problem, report = ffi.new(_PROBLEM, (m, n, _residuals, user)), ffi.new(REPORT, (_REPORT_SIZE,))
     problem.loss, problem.loss_scale = _LOSSES[loss], scale
     if hasattr(residuals.latest, "rmatvec"):
@@ -198,7 +229,7 @@ def solve(
     if residuals.bounds is not None:
         problem.lower, problem.upper = map(pointer, residuals.bounds)
     if weights is not None:
-        problem.weights = pointer(weights := vector("weights", weights, m))
+        problem.weights = pointer(weights)
     unit = np.empty((n, n) if wants_statistics else 0)
     found = ffi.new(_STATISTICS, (pointer(unit),)) if wants_statistics else ffi.NULL
     while True:
