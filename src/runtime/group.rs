@@ -147,7 +147,9 @@ pub(crate) fn together<T>(
         (Err(payload), _) if !payload.is::<Abandoned>() => panic::resume_unwind(payload),
         (_, Err(fault)) => Err(fault),
         // The caller may want their own error back as they made it.
-        (Ok(Err(own @ Error::Callback(_))), Ok(Some(agreed))) if own.to_string() == agreed.to_string() => Err(own),
+        (Ok(Err(own @ Error::Callback(_))), Ok(Some(agreed))) if own.to_string() == agreed.to_string() => {
+            Err(own)
+        }
         (_, Ok(Some(agreed))) => Err(agreed),
         (Ok(outcome), Ok(None)) => outcome,
         (Err(_), Ok(None)) => Err(Error::Callback("another rank has failed".into())),

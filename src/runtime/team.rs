@@ -85,8 +85,10 @@ impl Team {
 
     fn help(&self, seat: usize) {
         let (mut seen, mut idle_since) = (0, Instant::now());
-        while !self.dismissed.load(Relaxed) && idle_since.elapsed() < LINGER {
-            if !spin_until(|| self.jobs_posted.load(SeqCst) != seen) {
+        // A helper that lost its CPU for a while looks for work once more before it leaves.
+        let is_wanted = |seen| self.jobs_posted.load(SeqCst) != seen;
+        while !self.dismissed.load(Relaxed) && (idle_since.elapsed() < LINGER || is_wanted(seen)) {
+            if !spin_until(|| is_wanted(seen)) {
                 continue;
             }
             seen = self.jobs_posted.load(SeqCst);

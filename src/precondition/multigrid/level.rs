@@ -42,6 +42,7 @@ impl Scales<'_> {
     }
 }
 
+#[expect(clippy::large_enum_variant, reason = "there are three on each level")]
 pub(super) enum Map {
     Scalars(Sliced<f32>),
     Blocks(Blocked),
