@@ -2,6 +2,7 @@
 
 use std::hint::select_unpredictable;
 
+use super::LEAST_PER_RANK;
 use super::greedy::{Band, rank_leaders, sweep};
 use super::strength::Graph;
 use crate::runtime::{Buffer, ranks, threads};
@@ -13,14 +14,14 @@ const ELSEWHERE: u32 = NONE - 1;
 pub(super) struct Aggregates {
     /// Each column's aggregate, or `NONE` if it needs no coarse level.
     pub of: Buffer<u32>,
-    /// The aggregates. Each belongs to the rank that has its seed.
+    /// The aggregates, which may span ranks.
     pub names: Names,
     rows: usize,
 }
 
 impl Aggregates {
-    /// With `keep_all`, a row that needs no coarse level is an aggregate of its own.
-    pub(super) fn new(graph: Graph<'_>, thresholds: &[f32], keep_all: bool) -> Self {
+    /// Each aggregate will have `size` unknowns. With `keep_all`, a row that needs no coarse level is an aggregate of its own.
+    pub(super) fn new(graph: Graph<'_>, thresholds: &[f32], size: usize, keep_all: bool) -> Self {
         let (a, rows, seeds) = (graph.a, graph.a.rows(), seed(graph, thresholds));
         let (mut seeded, mut count) = rank_leaders(&seeds, rows);
         // Until this rank's aggregates are all counted, the others' are numbered well after them.
@@ -43,12 +44,8 @@ impl Aggregates {
         for of in of[..rows].iter_mut().filter(|of| keep_all && **of == NONE) {
             (*of, count) = (count as u32, count + 1);
         }
-        names.own = count;
-        if let Some(halo) = a.halo {
-            let is_foreign = |of: &&mut u32| (rows as u32..NONE).contains(of);
-            of.iter_mut().filter(is_foreign).for_each(|of| *of -= (rows - count) as u32);
-            halo.share_places(&mut of, &mut names);
-        }
+        names.settle(count, LEAST_PER_RANK / size, &mut of[..rows]);
+        a.halo.inspect(|halo| halo.share_places(&mut of, &mut names));
         Self { of, names, rows }
     }
 

@@ -7,6 +7,7 @@ use std::hint::select_unpredictable;
 
 use bytemuck::{Pod, Zeroable};
 
+use super::LEAST_PER_RANK;
 use super::galerkin::galerkin;
 use super::greedy::{rank_leaders, sweep};
 use super::strength::Graph;
@@ -37,8 +38,9 @@ struct Row {
 
 impl Interpolation {
     pub(super) fn new(graph: Graph<'_>, thresholds: &[f32], survey: &Survey) -> Self {
-        let (a, (point, count)) = (graph.a, coarse_points(graph, thresholds));
-        let (mut point, mut names) = (point, Names::new(count));
+        let (a, (mut point, count)) = (graph.a, coarse_points(graph, thresholds));
+        let mut names = Names::new(count);
+        names.settle(count, LEAST_PER_RANK, &mut point);
         a.halo.inspect(|halo| halo.share_places(&mut point, &mut names));
         let direct = a.map_rows(|i| match point[i] {
             NONE => {

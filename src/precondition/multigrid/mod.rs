@@ -23,6 +23,9 @@ use crate::sparse::{CsrRef, FastMatrix, Profile, Survey};
 /// A level with at most this many unknowns is factorised.
 const COARSEST: usize = 200;
 
+/// A rank that shares in a coarse level has about this many of its unknowns, or more.
+const LEAST_PER_RANK: usize = 1000;
+
 /// The matrix to precondition, and what is known about it.
 #[derive(Clone, Copy)]
 pub(crate) struct Finest<'a> {

@@ -114,7 +114,7 @@ fn coarsen<const B: usize, const K: usize>(grid: Grid<B, K>, levels: &mut Vec<Le
     let mut smoother = Smoother::new(Map::Blocks(scaled), 2);
     let omega = DAMPING / smoother.tighten(&grid.m, &inverse);
 
-    let aggregates = aggregate(grid.scales(), a);
+    let aggregates = aggregate(grid.scales(), a, K);
     let (tentative, modes) = fit_modes(grid.scales(), &aggregates, &grid.modes);
     let mut names = tentative.view().names();
     let tentative = tentative.with_ghost_rows(a.halo, &mut names);
@@ -161,7 +161,7 @@ fn coarsen<const B: usize, const K: usize>(grid: Grid<B, K>, levels: &mut Vec<Le
 }
 
 /// Aggregates the nodes by the size of their blocks, relative to the diagonal.
-fn aggregate<const B: usize>(scales: Scales<'_>, a: CsrRef<'_, Block<B, B>>) -> Aggregates {
+fn aggregate<const B: usize>(scales: Scales<'_>, a: CsrRef<'_, Block<B, B>>, modes: usize) -> Aggregates {
     let inverse =
         Buffer::from_fn(scales.m.len(), |i| if scales.is_live(i) { scales.diagonal[i].recip() } else { 0.0 });
     let inverse = &*a.extended(inverse.as_chunks::<B>().0);
@@ -172,7 +172,7 @@ fn aggregate<const B: usize>(scales: Scales<'_>, a: CsrRef<'_, Block<B, B>>) -> 
     });
     let graph = Graph::new(a.with_values(&sizes));
     let is_coupled = |i: usize| graph.a.row(i).any(|(_, size)| size < -1e-3);
-    Aggregates::new(graph, &graph.thresholds(STRONG_SHARE, is_coupled), false)
+    Aggregates::new(graph, &graph.thresholds(STRONG_SHARE, is_coupled), modes, false)
 }
 
 /// Factors each aggregate's rows of the modes as Q R, with Q orthonormal in the diagonal's inner

@@ -166,7 +166,7 @@ fn aggregate(graph: Graph<'_>, thresholds: &[f32]) -> Step {
     let sum = |a: CsrRef<'_>, Aggregates { of, names, .. }: &Aggregates, r: &Csr<'_>| {
         summed(a, r.view(), of).gathered(names, names)
     };
-    let mut aggregates = Aggregates::new(graph, thresholds, false);
+    let mut aggregates = Aggregates::new(graph, thresholds, 1, false);
     let (mut p, mut r) = transfers(&aggregates);
     let mut coarse = sum(graph.a, &aggregates, &r);
     let entries = |a: CsrRef<'_>| ranks::total(a.entries()) as f64;
@@ -177,7 +177,7 @@ fn aggregate(graph: Graph<'_>, thresholds: &[f32]) -> Step {
             && now < count - count / 8
         {
             let next = Graph::new(coarse.view());
-            let coarser = Aggregates::new(next, &next.thresholds(STRONG_SHARE, |_| true), true);
+            let coarser = Aggregates::new(next, &next.thresholds(STRONG_SHARE, |_| true), 1, true);
             (count, aggregates) = (now, aggregates.then(&coarser));
             coarse = sum(next.a, &coarser, &transfers(&coarser).1);
         }

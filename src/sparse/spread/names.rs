@@ -43,6 +43,31 @@ impl Names {
         self.own + self.ghosts.len()
     }
 
+    /// Makes this the numbering of a new level, to which this rank has given `count` unknowns, and
+    /// rewrites `places` to match. Consecutive ranks pool theirs until one has `least`: a rank with fewer
+    /// would spend more on messages than on work, and would have ever more neighbours.
+    pub(crate) fn settle(&mut self, count: usize, least: usize, places: &mut [u32]) {
+        if ranks::count() == 1 {
+            self.own = count;
+            return;
+        }
+        let (mut firsts, mut own, mut pool) = (Vec::new(), 0, (0, 0));
+        for (rank, count) in ranks::gather(&[count]).into_iter().enumerate() {
+            if pool.1 == 0 || pool.1 >= least || count >= least {
+                pool = (rank, 0);
+            }
+            firsts.push(name(pool.0, pool.1 as u32));
+            pool.1 += count;
+            own += if pool.0 == self.rank { count } else { 0 };
+        }
+        let old = std::mem::replace(self, Self::new(own));
+        let stays = if firsts[self.rank] == name(self.rank, 0) { count as u32 } else { 0 };
+        for place in places.iter_mut().filter(|place| (stays..NONE).contains(place)) {
+            let name = old.name_of(*place);
+            *place = self.place_of(firsts[owner(name)] + u64::from(name as u32));
+        }
+    }
+
     /// The numbering of nodes of `size` unknowns, and where each ghost lies among those nodes' unknowns.
     pub(crate) fn joined(&self, size: usize) -> (Self, Vec<u32>) {
         let (mut nodes, size) = (Self::new(self.own / size), size as u32);
