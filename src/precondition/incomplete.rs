@@ -22,7 +22,7 @@ impl IncompleteCholesky {
     pub(crate) fn new(a: CsrRef<'_>, diagonal: &[f64]) -> Self {
         let n = a.rows();
         let pattern = Csr::from_rows((n, n), a.entries(), <()>::default, |(), i, sink| {
-            a.row(i).take_while(|entry| entry.0 < i).for_each(|(j, value)| sink.push(j, value));
+            a.lower(i).for_each(|(j, value)| sink.push(j, value));
         });
         let lower = Buffer::scratch(pattern.view().entries());
         let mut factor = Self { pattern, lower, inverse_pivots: Buffer::scratch(n) };

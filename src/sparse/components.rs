@@ -80,7 +80,7 @@ fn floating_pieces(a: CsrRef<'_>, excess: &[f64]) -> Vec<(Range<u32>, u32)> {
 fn crossings(a: CsrRef<'_>, rows: Range<usize>, set: &[u32]) -> Vec<(u32, u32)> {
     let mut pairs = Vec::new();
     for i in rows {
-        for (j, value) in a.row(i).take_while(|entry| entry.0 < i) {
+        for (j, value) in a.lower(i) {
             if set[j] != set[i] && value != 0.0 && pairs.last() != Some(&(set[i], set[j])) {
                 pairs.push((set[i], set[j]));
             }

@@ -107,7 +107,8 @@ impl Csr<'static, [[f64; 1]; 1]> {
     }
 }
 
-/// A borrowed matrix. No row names a column twice; only matrices from callers are sorted.
+/// A borrowed matrix. No row names a column twice; only matrices from callers are sorted, and a
+/// rank's part of one may begin a row with ghosts.
 #[derive(Clone, Copy)]
 pub(crate) struct CsrRef<'a, V = f64> {
     pub columns: usize,
@@ -159,6 +160,12 @@ impl<'a, V: Entry> CsrRef<'a, V> {
     #[inline(always)]
     pub(crate) fn columns_of(self, i: usize) -> &'a [u32] {
         &self.index[self.span(i)]
+    }
+
+    /// The entries left of the diagonal in a caller's matrix, ghosts aside.
+    #[inline(always)]
+    pub(crate) fn lower(self, i: usize) -> impl Iterator<Item = (usize, V)> + 'a {
+        self.row(i).skip_while(move |entry| entry.0 >= self.rows()).take_while(move |entry| entry.0 < i)
     }
 
     /// Entry (i, j) of a sorted matrix.

@@ -192,7 +192,7 @@ impl<'a> Matrix<'a> {
         Naming { base: self.base as usize, transposed: self.format == Format::Csc }
     }
 
-    /// A square matrix with sorted rows and both triangles; its transpose, if given by columns.
+    /// A square matrix with its rows in the caller's order of columns, and both triangles; its transpose, if given by columns.
     /// Values are not looked at. Tidy 32-bit input is borrowed, not copied.
     pub(crate) fn to_square_csr(self) -> Result<Csr<'a>> {
         let (rows, columns) = self.shape;
@@ -246,17 +246,6 @@ impl<'a> Matrix<'a> {
         }))
     }
 
-    /// The given entries in sorted rows, with `column` for their own columns; it counts from zero.
-    pub(super) fn to_csr_with<'c>(self, column: &'c mut [u32], columns: usize) -> Result<Csr<'c>>
-    where
-        'a: 'c,
-    {
-        if self.base > 0 {
-            column.iter_mut().for_each(|j| *j += self.base);
-        }
-        Matrix { shape: (self.shape.0, columns), inner: Indices::Narrow(column), ..self }.to_outer_csr()
-    }
-
     pub(super) fn out_of_range(&self, k: usize, (name, count): (&str, usize)) -> String {
         let indices = if self.format == Format::Triplets && name == "row" { self.outer } else { self.inner };
         let (entry, index, base) = (k + self.base as usize, indices.shown(k), self.base);
@@ -265,7 +254,16 @@ impl<'a> Matrix<'a> {
 
     /// The given entries in sorted rows; in sorted columns, if given by columns.
     fn to_outer_csr(self) -> Result<Csr<'a>> {
-        let (rows, columns) = self.shape;
+        self.to_renumbered_csr(self.shape.1, None)
+    }
+
+    /// The same, with `renumbered`, if given, in place of the inner indices.
+    pub(super) fn to_renumbered_csr(
+        self,
+        columns: usize,
+        renumbered: Option<Buffer<u32>>,
+    ) -> Result<Csr<'a>> {
+        let rows = self.shape.0;
         require!(
             rows.max(columns) <= MAX_DIMENSION,
             "a matrix may have at most {MAX_DIMENSION} rows and columns"
@@ -274,23 +272,21 @@ impl<'a> Matrix<'a> {
             Format::Csc => (("column", columns), ("row", rows)),
             _ => (("row", rows), ("column", columns)),
         };
+        let inner_indices =
+            |len| renumbered.map_or_else(|| self.indices(self.inner, len, inner), |own| Ok(Held::Owned(own)));
         if self.format == Format::Triplets {
             let (i, j, v) = (self.outer.len(), self.inner.len(), self.values.len());
             require!(i == v && j == v, "the triplets have {i} rows, {j} columns and {v} values");
             require!(v <= MAX_ENTRIES, "a matrix may have at most {MAX_ENTRIES} entries");
-            let triplets = Triplets(
-                &self.indices(self.outer, v, outer)?,
-                &self.indices(self.inner, v, inner)?,
-                self.values,
-            );
-            return Ok(Csr::from_entries(self.shape, v, &triplets).tidied());
+            let triplets = Triplets(&self.indices(self.outer, v, outer)?, &inner_indices(v)?, self.values);
+            return Ok(Csr::from_entries((rows, columns), v, &triplets).tidied());
         }
         let start = self.starts(outer)?;
         if let Some(used) = self.used {
             return Ok(self.compacted(&start, used, inner.1).tidied());
         }
         let entries = start[outer.1] as usize;
-        let index = self.indices(self.inner, entries, inner)?;
+        let index = inner_indices(entries)?;
         let value = Held::Borrowed(&self.values[..entries]);
         Ok(Csr { columns: inner.1, start, index, value, halo: None }.tidied())
     }

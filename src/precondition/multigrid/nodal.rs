@@ -12,7 +12,7 @@ use super::strength::Graph;
 use super::{COARSEST, Finest};
 use crate::runtime::simd::{lanes, vectorized};
 use crate::runtime::{Buffer, ranks, threads};
-use crate::sparse::{Accumulator, Blocked, Csr, CsrRef, NONE, Names, Survey};
+use crate::sparse::{Accumulator, Blocked, Csr, CsrRef, NONE, Names, Survey, to_blocks};
 
 /// An edge is strong if it has this share of the size of its row's largest.
 const STRONG_SHARE: f32 = 0.1;
@@ -255,28 +255,4 @@ fn smooth<const B: usize, const K: usize>(
             },
         );
     })
-}
-
-fn to_blocks<const B: usize>(a: CsrRef<'_>) -> Csr<'static, Block<B, B>> {
-    // A rank may name only some unknowns of another's node, so ghosts are placed by their names.
-    let (names, ghost_places) = a.names().joined(B);
-    let place = |j: u32| (j as usize).checked_sub(a.rows()).map_or(j, |ghost| ghost_places[ghost]);
-    let blocks = Csr::from_rows((names.own, names.len()), a.entries(), <()>::default, |(), node, sink| {
-        // A merge of the node's sorted rows.
-        let mut spans: [_; B] = from_fn(|b| a.span(node * B + b));
-        let next_node = |span: &std::ops::Range<usize>| {
-            if span.is_empty() { NONE } else { place(a.index[span.start]) / B as u32 }
-        };
-        while let Some(other) = spans.iter().map(next_node).min().filter(|&other| other != NONE) {
-            let mut block = [[0.0; B]; B];
-            for (span, row) in spans.iter_mut().zip(&mut block) {
-                while next_node(span) == other {
-                    row[place(a.index[span.start]) as usize % B] = a.value[span.start];
-                    span.start += 1;
-                }
-            }
-            sink.push(other as usize, block);
-        }
-    });
-    blocks.linked(&names)
 }

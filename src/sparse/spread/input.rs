@@ -5,12 +5,13 @@ use super::names::{Names, name};
 use crate::error::{Error, Result, require};
 use crate::runtime::threads::{self, chunk_len, ranges};
 use crate::runtime::{Buffer, ranks};
-use crate::sparse::csr::Csr;
+use crate::sparse::csr::{Csr, Held};
 use crate::sparse::matrix::{MAX_DIMENSION, Matrix};
 
-impl Matrix<'_> {
-    /// This rank's sorted rows of a square matrix, with their halo.
-    pub(in crate::sparse) fn to_spread_csr(self) -> Result<Csr<'static>> {
+impl<'a> Matrix<'a> {
+    /// This rank's rows of a square matrix, with their halo. Each row lists the ghosts of lower ranks, then
+    /// own columns, then the other ghosts. That is the caller's order, so tidy values are not copied.
+    pub(in crate::sparse) fn to_spread_csr(self) -> Result<Csr<'a>> {
         let (rows, columns) = self.shape();
         require!(rows <= MAX_DIMENSION, "a rank may have at most {MAX_DIMENSION} rows, not {rows}");
         let mut firsts = vec![0];
@@ -36,14 +37,13 @@ impl Matrix<'_> {
             return Err(Error::Invalid(self.out_of_range(k, ("column", columns))));
         }
 
-        // Entries are sorted and summed in an order that keeps the caller's, so tidy rows stay put.
         let lower = ghosts.partition_point(|&j| j < first);
-        let mut in_order = Buffer::from_fn(count, |k| match column(k) {
+        let in_order = Buffer::from_fn(count, |k| match column(k) {
             j if is_foreign(j) => ghosts.partition_point(|&g| g < j) + if j < first { 0 } else { rows },
             j => lower + (j - first) as usize,
         } as u32);
-        let tidy = self.to_csr_with(&mut in_order, rows + ghosts.len())?;
-        let (a, own, lower) = (tidy.view(), rows as u32, lower as u32);
+        let tidy = self.to_renumbered_csr(rows + ghosts.len(), Some(in_order))?;
+        let (mut index, own, lower) = (tidy.index.into_buffer(), rows as u32, lower as u32);
         let place = |j: u32| {
             if j < lower {
                 j + own
@@ -53,22 +53,15 @@ impl Matrix<'_> {
                 j
             }
         };
-        let fill = |i: usize, index: &mut [u32], value: &mut [f64]| {
-            a.row(i).enumerate().for_each(|(k, (j, v))| (index[k], value[k]) = (place(j as u32), v));
-            if a.columns_of(i).first().is_some_and(|&j| j < lower) {
-                let [low, not_high] =
-                    [lower, lower + own].map(|end| a.columns_of(i).partition_point(|&j| j < end));
-                index[..not_high].rotate_left(low);
-                value[..not_high].rotate_left(low);
-            }
-        };
-        let local = Csr::from_lengths((rows, a.columns), |i| a.span(i).len(), fill);
+        if lower > 0 {
+            threads::for_chunks(&mut index, |_, chunk| chunk.iter_mut().for_each(|j| *j = place(*j)));
+        }
 
         let name_of = |&j: &u64| {
             let rank = firsts.partition_point(|&first| first <= j) - 1;
             name(rank, (j - firsts[rank]) as u32)
         };
         let names = Names::with_ghosts(rows, ghosts.iter().map(name_of));
-        Ok(Csr { halo: Some(Halo::new(names).into()), ..local })
+        Ok(Csr { index: Held::Owned(index), halo: Some(Halo::new(names).into()), ..tidy })
     }
 }

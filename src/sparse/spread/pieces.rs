@@ -21,8 +21,9 @@ pub(in crate::sparse) fn join_pieces(a: CsrRef<'_>, pieces: &mut Vec<(Range<u32>
     let count = pieces.iter().map(|run| run.1 + 1).max().unwrap_or(0);
     let rows = pieces.iter().flat_map(|(rows, piece)| rows.clone().map(|i| (i as usize, *piece)));
     let crossing = |(i, piece): (usize, u32)| {
-        let ghosts = a.row(i).skip(a.columns_of(i).partition_point(|&j| (j as usize) < a.rows()));
-        ghosts.filter(|entry| entry.1 != 0.0).map(move |(j, _)| (piece as usize, j))
+        a.row(i)
+            .filter(move |&(j, value)| j >= a.rows() && value != 0.0)
+            .map(move |(j, _)| (piece as usize, j))
     };
     let crossings: Vec<_> = rows.flat_map(crossing).collect();
 

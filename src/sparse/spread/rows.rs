@@ -197,7 +197,7 @@ impl Csr<'_> {
             Arrivals::exchange(crossing.view().transposed().view(), &mut names, &halo.borrowed, &halo.lent);
         let mut ghost_rows: Vec<_> = inward.into_iter().map(|(j, i, value)| (i, j, value)).collect();
         ghost_rows.sort_by_key(|entry| entry.0);
-        let square = Arrivals(ghost_rows).placed_in(a, (names.len(), names.len()));
+        let square = Arrivals(ghost_rows).placed_in(a, (names.len(), names.len())).tidied();
         Self { halo: Some(Halo::new(names).into()), ..square }
     }
 }
