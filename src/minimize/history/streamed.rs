@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::{History, NewPair};
 use crate::minimize::kernels::{Totals, heading_terms, merge, sweep, totals};
-use crate::runtime::simd::{LANES, lanes, vectorized};
+use crate::runtime::simd::{LANES, lanes, prefetch, vectorized};
 use crate::runtime::{Buffer, threads};
 use crate::space::Host;
 
@@ -34,6 +34,25 @@ fn store_difference([new, old]: [&[f64]; 2], tile: Range<usize>, scale: f64, out
     }
 }
 
+/// A tile is too short for the processor to pick up its stream, so each is fetched during the last.
+#[inline(always)]
+fn prefetch_next_tile([s, y]: [&[f32]; 2]) {
+    prefetch(s.as_ptr().wrapping_add(TILE));
+    prefetch(y.as_ptr().wrapping_add(TILE));
+}
+
+/// sums ← sums + b s + c y.
+#[inline(always)]
+fn add_pair([b, c]: [f32; 2], [s, y]: [&[f32]; 2], sums: &mut [f32]) {
+    let (len, (sums, rest)) = (sums.len(), sums.as_chunks_mut::<16>());
+    let ((s, s_rest), (y, y_rest)) = (s[..len].as_chunks::<16>(), y[..len].as_chunks::<16>());
+    for ((sums, s), y) in sums.iter_mut().zip(s).zip(y) {
+        prefetch_next_tile([s, y]);
+        *sums = lanes(|l| sums[l] + (b * s[l] + c * y[l]));
+    }
+    rest.iter_mut().zip(s_rest).zip(y_rest).for_each(|((sum, s), y)| *sum += b * s + c * y);
+}
+
 /// Adds [sᵀv, yᵀv, sᵀw, yᵀw] to `products`.
 #[inline(always)]
 fn add_products([s, y]: [&[f32]; 2], [v, w]: [&[f32]; 2], products: &mut [f64; 4]) {
@@ -42,6 +61,7 @@ fn add_products([s, y]: [&[f32]; 2], [v, w]: [&[f32]; 2], products: &mut [f64; 4
     let ((v, v_rest), (w, w_rest)) = (v.as_chunks::<LANES>(), w[..len].as_chunks::<LANES>());
     let [mut sv, mut sw, mut yv, mut yw] = [[0.0f32; LANES]; 4];
     for (((s, y), v), w) in s.iter().zip(y).zip(v).zip(w) {
+        prefetch_next_tile([s, y]);
         sv = lanes(|l| sv[l] + s[l] * v[l]);
         sw = lanes(|l| sw[l] + s[l] * w[l]);
         yv = lanes(|l| yv[l] + y[l] * v[l]);
@@ -136,10 +156,11 @@ impl History<Host> for Streamed {
                         let mut sums = [0.0f32; TILE];
                         let sums = &mut sums[..d.len()];
                         for ([s, y], weights) in self.slots.iter().zip(weights) {
-                            let [b, c]: [f32; 2] = lanes(|k| stored(weights[k] * shrink));
-                            for ((sum, &s), &y) in sums.iter_mut().zip(&s[start..]).zip(&y[start..]) {
-                                *sum += b * s + c * y;
-                            }
+                            add_pair(
+                                lanes(|k| stored(weights[k] * shrink)),
+                                [&s[start..], &y[start..]],
+                                sums,
+                            );
                         }
                         for ((d, &sum), v) in d.iter_mut().zip(&*sums).zip(&v[start..]) {
                             *d = a * v + size * f64::from(sum);
