@@ -11,6 +11,8 @@ use crate::space::Host;
 
 /// Entries of each vector that are worked on together, in the first-level cache.
 const TILE: usize = 2048;
+/// Stored entries in a cache line.
+const LINE: usize = 16;
 /// Smaller entries are stored as zero, since their products would be subnormal, and slow.
 const NEGLIGIBLE: f64 = 1e-18;
 
@@ -44,8 +46,8 @@ fn prefetch_next_tile([s, y]: [&[f32]; 2]) {
 /// sums ← sums + b s + c y.
 #[inline(always)]
 fn add_pair([b, c]: [f32; 2], [s, y]: [&[f32]; 2], sums: &mut [f32]) {
-    let (len, (sums, rest)) = (sums.len(), sums.as_chunks_mut::<16>());
-    let ((s, s_rest), (y, y_rest)) = (s[..len].as_chunks::<16>(), y[..len].as_chunks::<16>());
+    let (len, (sums, rest)) = (sums.len(), sums.as_chunks_mut::<LINE>());
+    let ((s, s_rest), (y, y_rest)) = (s[..len].as_chunks::<LINE>(), y[..len].as_chunks::<LINE>());
     for ((sums, s), y) in sums.iter_mut().zip(s).zip(y) {
         prefetch_next_tile([s, y]);
         *sums = lanes(|l| sums[l] + (b * s[l] + c * y[l]));
@@ -57,9 +59,9 @@ fn add_pair([b, c]: [f32; 2], [s, y]: [&[f32]; 2], sums: &mut [f32]) {
 #[inline(always)]
 fn add_products([s, y]: [&[f32]; 2], [v, w]: [&[f32]; 2], products: &mut [f64; 4]) {
     let len = v.len();
-    let ((s, s_rest), (y, y_rest)) = (s[..len].as_chunks::<LANES>(), y[..len].as_chunks::<LANES>());
-    let ((v, v_rest), (w, w_rest)) = (v.as_chunks::<LANES>(), w[..len].as_chunks::<LANES>());
-    let [mut sv, mut sw, mut yv, mut yw] = [[0.0f32; LANES]; 4];
+    let ((s, s_rest), (y, y_rest)) = (s[..len].as_chunks::<LINE>(), y[..len].as_chunks::<LINE>());
+    let ((v, v_rest), (w, w_rest)) = (v.as_chunks::<LINE>(), w[..len].as_chunks::<LINE>());
+    let [mut sv, mut sw, mut yv, mut yw] = [[0.0f32; LINE]; 4];
     for (((s, y), v), w) in s.iter().zip(y).zip(v).zip(w) {
         prefetch_next_tile([s, y]);
         sv = lanes(|l| sv[l] + s[l] * v[l]);
@@ -76,8 +78,9 @@ fn add_products([s, y]: [&[f32]; 2], [v, w]: [&[f32]; 2], products: &mut [f64; 4
 
 /// Hiding the array keeps the compiler from vectorising across the four sums instead of along them.
 #[inline(always)]
-fn add_lanes(sums: &[f32; LANES]) -> f64 {
+fn add_lanes(sums: &[f32; LINE]) -> f64 {
     let sums = std::hint::black_box(*sums);
+    let sums: [f32; LANES] = lanes(|l| sums[l] + sums[l + LANES]);
     let half: [f64; 4] = lanes(|l| f64::from(sums[l]) + f64::from(sums[l + 4]));
     (half[0] + half[2]) + (half[1] + half[3])
 }
