@@ -319,7 +319,7 @@ impl Options {
 
     /// A digest of the options that decide which way a run goes.
     fn fingerprint(&self) -> usize {
-        let shared = Self { threads: 0, communicator: None, l1_start: 0, l1_end: None, ..self.clone() };
+        let shared = Self { threads: 0, communicator: None, ..self.clone() };
         BuildHasherDefault::<DefaultHasher>::new().hash_one(format!("{shared:?}")) as usize
     }
 

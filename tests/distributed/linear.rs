@@ -336,3 +336,21 @@ fn a_step_makes_two_reductions() {
     });
     assert_eq!(more - fewer, 20 * (2 + 1));
 }
+
+#[test]
+fn sweep_finds_no_false_claim_and_no_hang() {
+    for (k, system) in RandomSystem::sweep(60, 5000.0).enumerate() {
+        let preconditioner =
+            [Preconditioner::Auto, Preconditioner::Multigrid, Preconditioner::IncompleteCholesky][k % 3];
+        let (x, report) = joined(on_ranks(2 + k % 7, |rank, options| {
+            let rows = rank.uneven(system.a.n, 1);
+            let options = Options {
+                preconditioner,
+                max_iterations: Some(if system.is_fair { 3000 } else { 100 }),
+                ..options
+            };
+            attempt(Part::new(&system.a, &rows).matrix().into(), &system.b[rows], &options)
+        }));
+        system.judge(&x, &report);
+    }
+}

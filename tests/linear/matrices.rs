@@ -180,3 +180,63 @@ pub fn assert_close(x: &[f64], expected: &[f64], tolerance: f64) {
         assert!((x - expected).abs() <= tolerance, "entry {i} is {x}, not {expected}");
     }
 }
+
+/// A sum of small outer products; a Laplacian if `signs` is false.
+pub fn random_matrix(rng: &mut fastrand::Rng, n: usize, signs: bool, orders: f64) -> Triplets {
+    let (mut a, reach, hubs) = (Triplets::new(n), rng.usize(1..=n), rng.bool());
+    for _ in 0..rng.usize(0..=4 * n) {
+        let i = rng.usize(..n);
+        let j = if hubs && rng.u8(..4) == 0 { rng.usize(..n.min(3)) } else { (i + rng.usize(..=reach)) % n };
+        if i != j {
+            a.outer(
+                &[(i, 1.0), (j, if signs { 4.0 * rng.f64() - 2.0 } else { -1.0 })],
+                10f64.powf(orders * rng.f64()),
+            );
+        }
+    }
+    a
+}
+
+/// A seeded system that may be singular, indefinite, badly scaled or inconsistent.
+pub struct RandomSystem {
+    pub a: Triplets,
+    pub b: Vec<f64>,
+    /// Whether every method should solve it.
+    pub is_fair: bool,
+    name: String,
+}
+
+impl RandomSystem {
+    /// `CONJUGO_SWEEP=100000 cargo test --release sweep` takes that many instead of `cases`, from the seed
+    /// `CONJUGO_FIRST_SEED`.
+    pub fn sweep(cases: u64, largest: f64) -> impl Iterator<Item = Self> {
+        let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
+        let first = number("CONJUGO_FIRST_SEED", 0);
+        (first..first + number("CONJUGO_SWEEP", cases)).map(move |seed| Self::new(seed, largest))
+    }
+
+    fn new(seed: u64, largest: f64) -> Self {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let (n, signs, orders) =
+            (1 + (largest * rng.f64().powi(3)) as usize, rng.bool(), [0.0, 3.0, 14.0][rng.usize(..3)]);
+        let shift = [0.0, 1.0, 1e-3, 1e-12, -0.1][rng.usize(..5)];
+        let a = random_matrix(&mut rng, n, signs, orders).shifted(shift);
+        let is_consistent = rng.bool();
+        let b = if is_consistent { a.times(&noise(n, seed)) } else { noise(n, seed) };
+        let is_fair = orders < 10.0 && (shift == 1.0 || (shift == 0.0 && !signs && is_consistent));
+        Self { a, b, is_fair, name: format!("seed {seed} ({n}, {signs}, {orders}, {shift})") }
+    }
+
+    /// Fails on a false claim, or a needless failure.
+    pub fn judge(&self, x: &[f64], report: &Report) {
+        let Self { a, b, is_fair, name } = self;
+        assert!(report.converged() || !is_fair, "{name}, {:?}: {report}", report.preconditioner);
+        if report.converged() && dot(b, b) > 0.0 {
+            // The two products round differently, by up to about ε |A| |x|.
+            let magnitudes = Triplets { value: a.value.iter().map(|v| v.abs()).collect(), ..a.clone() };
+            let bound = magnitudes.times(&Vec::from_iter(x.iter().map(|x| x.abs())));
+            let rounding = 1e-15 * (dot(&bound, &bound) / dot(b, b)).sqrt();
+            assert!(a.residual(x, b) <= 1e-8 + rounding, "{name}, {:?}: {report}", report.preconditioner);
+        }
+    }
+}
