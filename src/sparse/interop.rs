@@ -5,7 +5,8 @@ use std::ops::Deref;
 use faer::sparse::{SparseColMat, SparseColMatRef, SparseRowMat, SparseRowMatRef};
 use sprs::{CsMatBase, SpIndex, TriMatI};
 
-use super::matrix::{Index, Matrix};
+use super::indices::Index;
+use super::matrix::Matrix;
 
 /// A view that `slice_outer` made must be copied with `to_owned` first: its starts are offset.
 impl<'a, I, P, Starts, Indices, Values> From<&'a CsMatBase<f64, I, Starts, Indices, Values, P>> for Matrix<'a>

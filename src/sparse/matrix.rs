@@ -4,76 +4,15 @@ use std::ops::Range;
 
 use super::assemble::Entries;
 use super::csr::{Csr, CsrRef, Held};
+use super::indices::{Index, Indices};
+use super::naming::Naming;
 use crate::error::{Error, Result, require};
-use crate::runtime::threads::{self, chunk_len};
 use crate::runtime::{Buffer, ranks};
 
 /// The most rows or columns that a matrix may have.
 pub const MAX_DIMENSION: usize = i32::MAX as usize;
 /// The most entries that a matrix may have, counting both triangles.
 pub const MAX_ENTRIES: usize = u32::MAX as usize;
-
-/// An integer type that can index a [`Matrix`]: `i32`, `u32`, `i64`, `u64`, `isize` or `usize`.
-pub trait Index: bytemuck::Pod + sealed::Sealed {}
-
-mod sealed {
-    pub trait Sealed {}
-}
-
-macro_rules! index {
-    ($($type:ty),+) => {$(
-        impl sealed::Sealed for $type {}
-        impl Index for $type {}
-    )+};
-}
-index!(i32, u32, i64, u64, isize, usize);
-
-/// Indices by width alone. A negative one reads as a huge one, and is refused as such.
-#[derive(Clone, Copy, Debug)]
-enum Indices<'a> {
-    Narrow(&'a [u32]),
-    Wide(&'a [u64]),
-}
-
-impl<'a> Indices<'a> {
-    fn new<I: Index>(indices: &'a [I]) -> Self {
-        match size_of::<I>() {
-            4 => Self::Narrow(bytemuck::cast_slice(indices)),
-            _ => Self::Wide(bytemuck::cast_slice(indices)),
-        }
-    }
-
-    fn len(self) -> usize {
-        match self {
-            Self::Narrow(indices) => indices.len(),
-            Self::Wide(indices) => indices.len(),
-        }
-    }
-
-    /// Index `k` as the caller is likely to have written it.
-    fn shown(self, k: usize) -> i64 {
-        match self {
-            Self::Narrow(indices) => indices[k].cast_signed().into(),
-            Self::Wide(indices) => indices[k].cast_signed(),
-        }
-    }
-
-    /// The first `len` indices counted from zero, or the place of the first that exceeds `largest`.
-    fn checked(self, len: usize, base: u32, largest: Option<u32>) -> Result<Held<'a, u32>, usize> {
-        let narrow = |&i: &u64| u32::try_from(i.wrapping_sub(base.into())).unwrap_or(u32::MAX);
-        let indices = match self {
-            Self::Narrow(indices) if base == 0 => Held::Borrowed(&indices[..len]),
-            Self::Narrow(indices) => Held::Owned(Buffer::map_of(&indices[..len], |i| i.wrapping_sub(base))),
-            Self::Wide(indices) => Held::Owned(Buffer::map_of(&indices[..len], narrow)),
-        };
-        let Some(largest) = largest else { return if len == 0 { Ok(indices) } else { Err(0) } };
-        let any_beyond = |chunk: &[u32]| chunk.iter().fold(false, |any, &i| any | (i > largest));
-        if threads::fold(indices.chunks(chunk_len(len, len)), false, any_beyond, |a, b| a || b) {
-            return Err(indices.iter().position(|&i| i > largest).unwrap_or_default());
-        }
-        Ok(indices)
-    }
-}
 
 /// Which entries of a symmetric matrix are given.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -329,31 +268,6 @@ impl<'a> Matrix<'a> {
                 sink.push(self.inner.shown(k) as usize, self.values[k]);
             }
         })
-    }
-}
-
-/// How the caller would name a row or an entry.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Naming {
-    pub base: usize,
-    transposed: bool,
-}
-
-impl Naming {
-    pub(crate) fn entry(self, a: CsrRef<'_>, i: usize, j: usize) -> String {
-        let (i, j) = (a.global(i), a.global(j));
-        let (i, j) = if self.transposed { (j, i) } else { (i, j) };
-        format!("({}, {})", i + self.base, j + self.base)
-    }
-
-    /// Refuses a matrix that holds NaN or infinity.
-    pub(crate) fn require_finite(self, a: CsrRef<'_>) -> Result<()> {
-        match a.find(|_, _, v| !v.is_finite()) {
-            Some((i, j, v)) => {
-                Err(Error::Invalid(format!("entry {} of the matrix is {v}", self.entry(a, i, j))))
-            }
-            None => Ok(()),
-        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::csr::{Csr, CsrRef};
 use super::fast::FastMatrix;
-use super::matrix::Naming;
+use super::naming::Naming;
 use crate::error::{Error, Result};
 use crate::runtime::{Buffer, ranks};
 
