@@ -4,6 +4,7 @@ import argparse
 import os
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -23,10 +24,12 @@ def output(*command: object) -> str:
     return subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def build(source: Path, folder: Path, *libraries: str) -> Path:
+def build(source: Path, folder: Path, *libraries: str, flags: Sequence[object] = ()) -> Path:
     """Compiles for this CPU. Peers are taken from the environment that this Python is in."""
     program, prefix = folder / source.stem, Path(sys.prefix)
-    compiler = ["cc"] if source.suffix == ".c" else ["c++", "-std=c++17"]
+    compiler = {".c": ["cc"], ".cpp": ["c++", "-std=c++17"], ".f90": ["gfortran", f"-J{folder}"]}[
+        source.suffix
+    ]
     headers = [
         BENCHES.parent / "include",
         prefix / "include",
@@ -36,7 +39,8 @@ def build(source: Path, folder: Path, *libraries: str) -> Path:
     search = [f"-I{path}" for path in headers]
     search += [flag for path in (RELEASE, prefix / "lib") for flag in (f"-L{path}", f"-Wl,-rpath,{path}")]
     links = [f"-l{name}" for name in (*libraries, "m")]
-    output(*compiler, "-O3", "-march=native", "-DNDEBUG", *search, source, "-o", program, *links, "-pthread")
+    tuning = "-O3", "-march=native", "-DNDEBUG", "-pthread"
+    output(*compiler, *tuning, *search, source, *flags, "-o", program, *links)
     return program
 
 
