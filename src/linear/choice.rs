@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::assembled::Assembled;
-use super::cost::{Cost, Costs, Patience};
+use super::cost::{Cost, Costs, Patience, STEP_OVERHEAD};
 use super::method::Method;
 use super::system::{Masked, System};
 use crate::error::{Error, Result, require};
@@ -299,8 +299,8 @@ impl<'a> Choice<'a> {
             let share = if recipe == Recipe::Cholesky && !self.is_stale { 1.0 } else { digits / 8.0 };
             // The estimates are rough, so only a clear saving counts.
             let margin = if self.is_stale { 1.1 } else { 1.5 };
-            self.regret =
-                (self.regret + steps as f64 * self.step_cost() - margin * share * cost.solve).max(0.0);
+            let spent = steps as f64 * self.step_cost() + (steps - 1) as f64 * STEP_OVERHEAD;
+            self.regret = (self.regret + spent - margin * share * cost.solve).max(0.0);
         }
     }
 

@@ -6,6 +6,9 @@
 use crate::precondition::{Modes, Ordering};
 use crate::sparse::Profile;
 
+/// What a step of CG costs whatever its size. It decides only for a few dozen unknowns, solved often.
+pub(super) const STEP_OVERHEAD: f64 = 200.0;
+
 #[derive(Clone, Copy)]
 pub(super) struct Cost {
     pub setup: f64,

@@ -8,12 +8,45 @@ use crate::runtime::simd::{self, lanes, vectorized};
 use crate::runtime::{Buffer, threads};
 use crate::space::{Host, Space};
 
+/// Has `map` write z from r, a tile at a time given its first entry, and returns rᵀz from the same pass.
+fn map_and_dot<const K: usize>(
+    space: &Host<K>,
+    r: &[f64],
+    z: &mut [f64],
+    map: impl Fn(usize, &[f64], &mut [f64]) + Sync,
+) -> [f64; K] {
+    threads::sum(space.chunks().zip(z.chunks_mut(space.chunk_len())), |(range, z)| {
+        let (first, r, mut rho) = (range.start, &r[range], [0.0; K]);
+        vectorized(
+            #[inline(always)]
+            || {
+                for tile in simd::tiles(r.len()) {
+                    let (r, z) = (&r[tile.clone()], &mut z[tile.clone()]);
+                    map(first + tile.start, r, z);
+                    simd::accumulate(&mut rho, simd::dot(r, z));
+                }
+            },
+        );
+        rho
+    })
+}
+
 pub(crate) struct Identity;
 
 impl<const K: usize> Operator<Host<K>, K> for Identity {
     fn apply(&mut self, r: &[f64], z: &mut [f64]) -> Result<()> {
         Host::<K>::new(r.len() / K).copy(r, z);
         Ok(())
+    }
+
+    fn apply_dot(&mut self, space: &Host<K>, r: &[f64], z: &mut [f64]) -> Result<[f64; K]> {
+        Ok(map_and_dot(
+            space,
+            r,
+            z,
+            #[inline(always)]
+            |_, r, z| z.copy_from_slice(r),
+        ))
     }
 
     fn is_fixed(&self) -> bool {
@@ -64,20 +97,13 @@ impl<const K: usize> Operator<Host<K>, K> for Diagonal {
     }
 
     fn apply_dot(&mut self, space: &Host<K>, r: &[f64], z: &mut [f64]) -> Result<[f64; K]> {
-        Ok(threads::sum(space.chunks().zip(z.chunks_mut(space.chunk_len())), |(range, z)| {
-            let (first, r, mut rho) = (range.start, &r[range], [0.0; K]);
-            vectorized(
-                #[inline(always)]
-                || {
-                    for tile in simd::tiles(r.len()) {
-                        let (r, z) = (&r[tile.clone()], &mut z[tile.clone()]);
-                        self.scale::<K>(first + tile.start, r, z);
-                        simd::accumulate(&mut rho, simd::dot(r, z));
-                    }
-                },
-            );
-            rho
-        }))
+        Ok(map_and_dot(
+            space,
+            r,
+            z,
+            #[inline(always)]
+            |first, r, z| self.scale::<K>(first, r, z),
+        ))
     }
 
     fn is_fixed(&self) -> bool {

@@ -73,10 +73,7 @@ pub(crate) fn dot<const K: usize>(x: &[f64], y: &[f64]) -> [f64; K] {
         sums = lanes(|l| sums[l] + x[l] * y[l]);
     }
     // Indexing `sums` by a variable would keep it out of registers in the loop above.
-    let mut rest = [0.0; LANES];
-    for ((term, x), y) in rest.iter_mut().zip(x_rest).zip(y_rest) {
-        *term = x * y;
-    }
+    let rest: [f64; LANES] = lanes(|l| x_rest.get(l).zip(y_rest.get(l)).map_or(0.0, |(x, y)| x * y));
     by_column(lanes(|l| sums[l] + rest[l]))
 }
 

@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use super::csr::{CsrRef, Entry};
-use super::layout::{Layout, WINDOW, Window, spans};
+use super::layout::{Layout, Window, spans};
 use super::sliced::{Sums, add_step};
 use crate::runtime::Buffer;
 use crate::runtime::simd::{LANES, Real, lanes, vectorized};
@@ -87,11 +87,11 @@ impl Blocked {
         vectorized(
             #[inline(always)]
             || {
-                let (width, products) = (self.width, &mut products.as_chunks_mut::<R>().0[..WINDOW]);
+                let (width, products) = (self.width, products.as_chunks_mut::<R>().0);
                 let mut blocks =
                     self.values.as_chunks::<R>().0[window.first_step * width..].chunks_exact(width);
                 let mut columns = self.layout.words[window.first_word..].as_chunks::<LANES>().0.iter();
-                for slice in &window.slices {
+                for slice in window.slices() {
                     let mut sums: [Sums<T, K>; R] = [[[T::ZERO; K]; LANES]; R];
                     for (columns, block) in columns.by_ref().take(slice.steps as usize).zip(blocks.by_ref()) {
                         let first: [usize; LANES] = lanes(|l| columns[l] as usize * width);

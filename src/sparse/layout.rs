@@ -67,13 +67,21 @@ impl Slice {
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Window {
-    /// Rows past the end of the matrix are empty.
-    pub slices: [Slice; SLICES],
+    slices: [Slice; SLICES],
+    /// The slices that have rows of the matrix. Rows past its end are empty.
+    used: usize,
     pub least_column: usize,
     /// Every column that the window names, padding included, is below this. The product relies on that.
     pub end_column: usize,
     pub first_step: usize,
     pub first_word: usize,
+}
+
+impl Window {
+    #[inline(always)]
+    pub(super) fn slices(&self) -> &[Slice] {
+        &self.slices[..self.used]
+    }
 }
 
 pub(crate) struct Layout {
@@ -166,7 +174,8 @@ impl Layout {
                     || {
                         for (w, y) in windows.zip(y.chunks_mut(len)) {
                             if (self.windows[w].end_column > self.columns) == with_ghosts {
-                                products.resize(WINDOW * height, [T::ZERO; K]);
+                                let rows = self.windows[w].used * LANES;
+                                products.resize(rows * height, [T::ZERO; K]);
                                 multiply(&self.windows[w], x, &mut products);
                                 let products = &products.as_flattened()[..y.len()];
                                 accumulate(&mut total, finish(w * len..w * len + y.len(), products, y));
@@ -203,7 +212,7 @@ impl Layout {
         threads::for_each(self.chunks().zip(threads::split(array, lengths)), |(chunk, mut rest)| {
             for w in chunk {
                 let window = &self.windows[w];
-                for slice in window.slices.iter().filter(|slice| slice.steps > 0) {
+                for slice in window.slices().iter().filter(|slice| slice.steps > 0) {
                     write(w * WINDOW, window, slice, rest.split_off_mut(..len(slice)).unwrap_or_default());
                 }
             }
@@ -233,8 +242,10 @@ fn plan_window<V: Entry>(a: CsrRef<'_, V>, first_row: usize, compress: bool) -> 
         (least, most) = (least.min(j), most.max(j));
     }
     let (least_column, end_column) = if least > most { (0, 0) } else { (least as usize, most as usize + 1) };
-    let mut window = Window { least_column, end_column, ..Window::zeroed() };
-    for (slice, &rows) in window.slices.iter_mut().zip(longest_first(&lengths).as_chunks::<LANES>().0) {
+    let used = (start.len() - 1).div_ceil(LANES);
+    let mut window = Window { used, least_column, end_column, ..Window::zeroed() };
+    let order = longest_first(&lengths[..used * LANES]);
+    for (slice, &rows) in window.slices[..used].iter_mut().zip(order.as_chunks::<LANES>().0) {
         let lengths: [u32; LANES] = lanes(|l| lengths[rows[l] as usize]);
         let longest = lengths.into_iter().fold(0, u32::max);
         let across = lengths.iter().map(|length| length.div_ceil(LANES as u32)).sum::<u32>();
@@ -267,16 +278,17 @@ fn is_run(columns: &[u32]) -> bool {
 
 /// A stable counting sort. Long rows share buckets, eight to an octave.
 #[inline(always)]
-fn longest_first(lengths: &[u32; WINDOW]) -> [u8; WINDOW] {
-    if *lengths == [lengths[0]; WINDOW] {
+fn longest_first(lengths: &[u32]) -> [u8; WINDOW] {
+    if lengths.iter().fold(true, |all, &length| all & (length == lengths[0])) {
         return lanes(|row| row as u8);
     }
     let bucket = |length: u32| if length < 64 { length } else { ((length as f32).to_bits() >> 20) - 1000 };
-    let buckets: [u8; WINDOW] = lanes(|row| bucket(lengths[row]).min(255) as u8);
+    let buckets = &mut [0u8; WINDOW][..lengths.len()];
+    buckets.iter_mut().zip(lengths).for_each(|(slot, &length)| *slot = bucket(length).min(255) as u8);
     let mut next = [0u8; 256];
     buckets.iter().for_each(|&bucket| next[bucket as usize] = next[bucket as usize].wrapping_add(1));
     let mut placed = 0u8;
-    for next in next[..=buckets.into_iter().fold(0, u8::max) as usize].iter_mut().rev() {
+    for next in next[..=buckets.iter().copied().fold(0, u8::max) as usize].iter_mut().rev() {
         (*next, placed) = (placed, placed.wrapping_add(*next));
     }
     let mut order = [0; WINDOW];

@@ -92,10 +92,10 @@ impl<V: Real> Sliced<V> {
         vectorized(
             #[inline(always)]
             || {
-                let (x, near, products) = (x, &x[window.least_column..], &mut products[..WINDOW]);
+                let (x, near, products) = (x, &x[window.least_column..], products);
                 let (mut values, mut words) =
                     (&self.values[window.first_step..], &self.layout.words[window.first_word..]);
-                for slice in &window.slices {
+                for slice in window.slices() {
                     let values = values.split_off(..slice.steps as usize).unwrap_or_default();
                     let words = words.split_off(..slice.words()).unwrap_or_default();
                     // SAFETY: `x` has every column that the window names.

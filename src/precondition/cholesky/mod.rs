@@ -116,6 +116,7 @@ impl Cholesky {
 }
 
 /// x ← L⁻ᵀ L⁻¹ x. Each supernode's rows are gathered into `work`, so the inner loops are dense.
+/// A single column uses each row once, so it works in place.
 fn substitute<const K: usize>(tree: &Symbolic, values: &[f64], x: &mut [[f64; K]], work: &mut [[f64; K]]) {
     vectorized(
         #[inline(always)]
@@ -123,6 +124,15 @@ fn substitute<const K: usize>(tree: &Symbolic, values: &[f64], x: &mut [[f64; K]
             for node in &tree.supernodes {
                 let (columns, below, work) =
                     (node.columns(), tree.rows_below(node), &mut work[..node.height()]);
+                if columns.len() == 1 {
+                    let (j, column) = (columns.start, &values[node.offset..][..work.len()]);
+                    let solved = lanes(|k| x[j][k] * column[0]);
+                    x[j] = solved;
+                    for (&i, l) in below.iter().zip(&column[1..]) {
+                        x[i as usize] = lanes(|k| x[i as usize][k] - l * solved[k]);
+                    }
+                    continue;
+                }
                 gather(x, columns.clone(), below, work);
                 for (j, column) in values[node.offset..][..node.len()].chunks_exact(work.len()).enumerate() {
                     let solved = lanes(|k| work[j][k] * column[j]);
@@ -136,6 +146,15 @@ fn substitute<const K: usize>(tree: &Symbolic, values: &[f64], x: &mut [[f64; K]
             for node in tree.supernodes.iter().rev() {
                 let (columns, below, work) =
                     (node.columns(), tree.rows_below(node), &mut work[..node.height()]);
+                if columns.len() == 1 {
+                    let (j, column) = (columns.start, &values[node.offset..][..work.len()]);
+                    let mut rest = x[j];
+                    for (&i, l) in below.iter().zip(&column[1..]) {
+                        rest = lanes(|k| rest[k] - l * x[i as usize][k]);
+                    }
+                    x[j] = lanes(|k| rest[k] * column[0]);
+                    continue;
+                }
                 gather(x, columns.clone(), below, work);
                 for (j, column) in
                     values[node.offset..][..node.len()].chunks_exact(work.len()).enumerate().rev()
