@@ -73,3 +73,17 @@ def test_an_ill_conditioned_fit_has_the_right_covariance():
     powers, y = np.vander(t, 6), np.sin(9 * t)
     _, covariance = conjugo.curve_fit(lambda t, *p: np.polyval(p, t), t, y, np.ones(6), absolute_sigma=True)
     assert covariance == pytest.approx(np.linalg.pinv(powers) @ np.linalg.pinv(powers).T, rel=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(6, 12), (4003, 12), (9001, 30), (900_000, 5)])
+def test_a_dense_fit_of_any_height_agrees_with_lapack(shape):
+    rng = np.random.default_rng(0)
+    a, b = rng.standard_normal(shape), rng.standard_normal(shape[0])
+    a[: shape[0] // 2, 1] = 0
+    fit = conjugo.least_squares(lambda x: a @ x - b, np.zeros(shape[1]), lambda x: a)
+    assert fit.success and fit.rank == min(shape)
+    np.testing.assert_allclose(a @ fit.x, a @ np.linalg.lstsq(a, b, rcond=None)[0], atol=1e-10)
+    if shape[0] > shape[1]:
+        np.testing.assert_allclose(
+            a.T @ a @ fit.covariance, fit.residual_variance * np.eye(shape[1]), atol=1e-10
+        )

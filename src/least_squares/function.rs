@@ -10,7 +10,7 @@ use super::statistics::Inverse;
 use super::{Fit, Loss, Problem, Statistics};
 use crate::error::Result;
 use crate::options::Options;
-use crate::runtime::{Buffer, ranks, threads};
+use crate::runtime::{Buffer, ranks, simd, threads};
 use crate::space::{Host, Space};
 use crate::sparse::Csr;
 
@@ -100,8 +100,12 @@ impl<'p, 'a> Function<'p, 'a> {
         } else if self.problem.jacobian.is_some() {
             let mut rows = Buffer::scratch(m * n);
             self.evaluate_jacobian(&mut rows)?;
-            MatMut::from_column_major_slice_mut(columns, m, n)
-                .copy_from(MatRef::from_row_major_slice(&rows, m, n));
+            let mut to = MatMut::from_column_major_slice_mut(columns, m, n);
+            for tile in simd::tiles(m) {
+                to.as_mut()
+                    .get_mut(tile.clone(), ..)
+                    .copy_from(MatRef::from_row_major_slice(&rows, m, n).get(tile, ..));
+            }
         } else {
             self.evaluate_jacobian(columns)?;
         }

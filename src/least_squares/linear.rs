@@ -4,7 +4,7 @@ use super::problem::ONE_PROCESS;
 use super::{Fit, FitError, Problem};
 use crate::error::{Error, require, require_finite};
 use crate::options::Options;
-use crate::runtime::{Buffer, ranks, threads};
+use crate::runtime::{ranks, threads};
 use crate::sparse::{Csr, Matrix};
 
 /// Minimises ‖Ax − b‖² + ‖damping · x‖² for a sparse A of any shape, starting from `x`.
@@ -34,18 +34,20 @@ pub fn linear<'a>(
             // The damping is a multiple of the identity below A.
             let rows = if damping > 0.0 { m + n } else { m };
             let len = |i| if i < m { a.span(i).len() } else { 1 };
-            let stacked = Csr::from_lengths((rows, n), len, |i, index, value| {
-                if i < m {
-                    index.copy_from_slice(a.columns_of(i));
-                    value.copy_from_slice(&a.value[a.span(i)]);
-                } else {
-                    (index[0], value[0]) = ((i - m) as u32, damping);
-                }
+            let stacked = (damping > 0.0).then(|| {
+                Csr::from_lengths((rows, n), len, |i, index, value| {
+                    if i < m {
+                        index.copy_from_slice(a.columns_of(i));
+                        value.copy_from_slice(&a.value[a.span(i)]);
+                    } else {
+                        (index[0], value[0]) = ((i - m) as u32, damping);
+                    }
+                })
             });
-            let (a, b) = (stacked.view(), Buffer::from_fn(rows, |i| b.get(i).copied().unwrap_or(0.0)));
+            let (a, b) = (stacked.as_ref().map_or(a, Csr::view), |i: usize| b.get(i).copied().unwrap_or(0.0));
             let residuals = |x: &[f64], r: &mut [f64]| {
                 threads::for_chunks(r, |rows, r| {
-                    rows.zip(r).for_each(|(i, r)| *r = a.row(i).map(|(j, v)| v * x[j]).sum::<f64>() - b[i]);
+                    rows.zip(r).for_each(|(i, r)| *r = a.row(i).map(|(j, v)| v * x[j]).sum::<f64>() - b(i));
                 });
             };
             let options = Options { ftol: options.ftol.or(Some(options.rtol.powi(2))), ..options.clone() };

@@ -57,7 +57,7 @@ impl Columns {
     /// [R Qᵀr] from [J r], where J = QR has `m` rows. Spoils its argument.
     pub(super) fn triangular(both: &mut [f64], m: usize) -> Self {
         let n = both.len() / m - 1;
-        if n > NARROW {
+        if n > 3 * NARROW {
             let qr = MatRef::from_column_major_slice(both, m, n + 1).qr();
             return Self::from_fn(m.min(n), n + 1, |i, j| qr.thin_R()[(i, j)]);
         }

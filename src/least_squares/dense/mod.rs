@@ -7,6 +7,8 @@
 mod columns;
 mod spectrum;
 
+use std::ops::Range;
+
 use self::columns::{Columns, dot};
 use self::spectrum::Spectrum;
 use super::function::{Backend, Function};
@@ -15,13 +17,12 @@ use super::model::Step;
 use super::statistics::Inverse;
 use crate::error::{Error, Result, require};
 use crate::options::FitMethod;
+use crate::runtime::threads::{self, ranges};
 use crate::runtime::{Buffer, available_bytes};
 
 pub(super) struct Dense {
     /// By columns.
     jacobian: Buffer<f64>,
-    /// Room to decompose [J r].
-    work: Buffer<f64>,
     /// [R Qᵀr], from J = QR.
     factor: Columns,
     secant: Columns,
@@ -42,6 +43,29 @@ fn difference(a: &[f64], b: &[f64]) -> Vec<f64> {
     a.iter().zip(b).map(|(a, b)| a - b).collect()
 }
 
+/// [R Qᵀr], from J = QR. A tall J is cut into strips that stay in the cache, and the stack of their
+/// factors has the same factor as J.
+fn factorize(jacobian: &[f64], r: &[f64]) -> Columns {
+    let (m, n) = (r.len(), jacobian.len() / r.len());
+    let of_strip = |rows: Range<usize>| {
+        let mut both = Buffer::scratch(rows.len() * (n + 1));
+        for (to, from) in both.chunks_exact_mut(rows.len()).zip(jacobian.chunks_exact(m).chain([r])) {
+            to.copy_from_slice(&from[rows.clone()]);
+        }
+        Columns::triangular(&mut both, rows.len())
+    };
+    let height = (32 * n).max(1000);
+    if m < 4 * height {
+        return of_strip(0..m);
+    }
+    let factors = threads::map(ranges(m, height), of_strip);
+    let rows = factors.iter().map(Columns::rows).sum::<usize>();
+    let mut stack = Buffer::scratch(rows * (n + 1));
+    let entries = (0..=n).flat_map(|j| factors.iter().flat_map(move |factor| factor.column(j)));
+    stack.iter_mut().zip(entries).for_each(|(to, &entry)| *to = entry);
+    factorize(&stack[..rows * n], &stack[rows * n..])
+}
+
 impl Dense {
     pub(super) fn new(m: usize, n: usize, method: FitMethod) -> Result<Self> {
         // faer aborts when it is refused memory, so ask first.
@@ -51,7 +75,6 @@ impl Dense {
         }
         Ok(Self {
             jacobian: Buffer::scratch(m * n),
-            work: Buffer::scratch(m * (n + 1)),
             factor: Columns::from_fn(1, 0, |_, _| 0.0),
             secant: Columns::from_fn(n, n, |_, _| 0.0),
             may_use_secant: method == FitMethod::LevenbergMarquardt,
@@ -138,10 +161,7 @@ impl Backend for Dense {
             *square = dot(column, column);
         }
         if squares.iter().all(|square| square.is_finite()) {
-            let (columns, last_column) = self.work.split_at_mut(self.jacobian.len());
-            columns.copy_from_slice(&self.jacobian);
-            last_column.copy_from_slice(r);
-            self.factor = Columns::triangular(&mut self.work, r.len());
+            self.factor = factorize(&self.jacobian, r);
         }
         self.last = Some(here);
         Ok(())

@@ -187,7 +187,9 @@ fn for_chunks<T: Send>(
     f: impl Fn(Range<usize>, &mut [T]) + Sync,
 ) {
     let nodes = layout.nodes.len() - 1;
-    let chunks = ranges(nodes, chunk_len(nodes, entries.len() + layout.end().at as usize).div_ceil(4));
+    // Rows differ widely in work, so whatever is worth sharing out is cut finer than usual.
+    let len = chunk_len(nodes, entries.len() + layout.end().at as usize);
+    let chunks = ranges(nodes, if len < nodes { len.div_ceil(4) } else { len });
     let first = |node: usize| start[layout.nodes[node] as usize] as usize;
     let lengths = chunks.clone().map(|nodes| first(nodes.end) - first(nodes.start));
     threads::for_each(chunks.zip(threads::split(entries, lengths)), |(nodes, entries)| f(nodes, entries));
