@@ -1,6 +1,8 @@
 """NumPy's and SciPy's arrays as the C library takes them. What already fits is not copied."""
 
 import sys
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -33,8 +35,8 @@ def unmasked(name: str, values: ArrayLike) -> NDArray[Any]:
 
 def real_array(name: str, values: ArrayLike) -> Array:
     """`values` as C-ordered float64, in the same shape. It may be the caller's own array."""
-    array = unmasked(name, values)
-    if array.dtype is _FLOAT64 and array.flags.c_contiguous and array.flags.aligned:
+    array = values if type(values) is np.ndarray else unmasked(name, values)
+    if array.dtype is _FLOAT64 and (flags := array.flags).c_contiguous and flags.aligned:
         return array
     if array.dtype.kind not in "biuf":
         raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
@@ -44,7 +46,9 @@ def real_array(name: str, values: ArrayLike) -> Array:
 def vector(name: str, values: ArrayLike, n: int) -> Array:
     """`values` as `n` numbers, from a vector or a single column."""
     array = real_array(name, values)
-    if array.shape != (n,) and array.shape != (n, 1):
+    if array.shape == (n,):
+        return array
+    if array.shape != (n, 1):
         raise ValueError(f"{name} has shape {array.shape}, but ({n},) is needed")
     return array.reshape(n)
 
@@ -57,9 +61,8 @@ def columns(name: str, values: ArrayLike, n: int) -> Array:
     return real_array(name, array[None] if array.ndim == 1 else array.T)
 
 
-def pointer(array: Array) -> Any:
-    """A `double *` into a C-ordered array. It keeps the array alive, but a struct's field does not."""
-    return ffi.from_buffer(_DOUBLES, array)
+pointer: Callable[[Array], Any] = partial(ffi.from_buffer, _DOUBLES)
+"""A `double *` into a C-ordered array. It keeps the array alive, but a struct's field does not."""
 
 
 def borrowed(start: Any, n: int) -> Array:
@@ -95,7 +98,7 @@ def iterate(progress: Any) -> Array:
 
 
 def _indices(array: NDArray[Any]) -> NDArray[Any]:
-    if array.dtype in _INDEX_TYPES and array.flags.c_contiguous and array.flags.aligned:
+    if array.dtype in _INDEX_TYPES and (flags := array.flags).c_contiguous and flags.aligned:
         return array
     return array.astype(np.int64, order="C", casting="same_kind")
 
@@ -109,12 +112,13 @@ class MatrixView:
         is_sparse = scipy.sparse.issparse(a)
         if not is_sparse:
             a = real_array(name, a)
-        if len(a.shape) != 2:
-            raise ValueError(f"{name} must be a matrix, but has shape {a.shape}")
-        if not is_sparse or a.format not in _FORMATS or (by_rows and a.format == "csc"):
-            a = scipy.sparse.csr_array(a)
         self.shape: tuple[int, int] = a.shape
-        value, layout = real_array(name, a.data), a.format
+        if len(self.shape) != 2:
+            raise ValueError(f"{name} must be a matrix, but has shape {a.shape}")
+        layout = a.format if is_sparse else "dense"
+        if layout not in _FORMATS or (by_rows and layout == "csc"):
+            a, layout = scipy.sparse.csr_array(a), "csr"
+        value = real_array(name, a.data)
         if layout == "coo":
             outer, inner = _indices(a.row), _indices(a.col)
             is_whole = outer.size == inner.size == value.size

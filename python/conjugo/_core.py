@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from ._native import ffi as ffi
@@ -20,7 +21,8 @@ _ERRORS: dict[int, type[Exception]] = {
 
 def text(characters: Any) -> str:
     """A C string or a report's text field."""
-    return str(ffi.string(characters), "utf-8")
+    encoded: bytes = ffi.string(characters)
+    return encoded.decode()
 
 
 STATUS_NAMES = [text(lib.conjugo_status_name(code)) for code in range(lib.CONJUGO_STATIONARY + 1)]
@@ -66,16 +68,28 @@ def channel_of(comm: Any) -> Any:
     return _mpi.channel_of(comm)
 
 
-def make_options(values: Mapping[str, object]) -> Any:
-    """A `conjugo_options *` with these options set by name. None keeps a default, and "comm" is an
-    mpi4py communicator."""
+def _new_options(**values: object) -> Any:
     options = ffi.gc(lib.conjugo_options_new(), lib.conjugo_options_free)
     for name, value in values.items():
         if value is not None and name != "comm":
             check(lib.conjugo_options_set(options, name.encode(), str(value).encode()))
+    return options
+
+
+# Making options takes as long as a small solve. The library only reads them, so calls can share them.
+_shared_options = lru_cache(maxsize=64, typed=True)(_new_options)
+
+
+def make_options(values: Mapping[str, Any]) -> Any:
+    """A read-only `conjugo_options *` with these options set by name. None keeps a default, and "comm"
+    is an mpi4py communicator."""
     if values.get("comm") is None:
-        return options
-    channel = channel_of(values["comm"])
+        try:
+            return _shared_options(**values)
+        except TypeError:
+            # A value cannot be hashed.
+            return _new_options(**values)
+    options, channel = _new_options(**values), channel_of(values["comm"])
     check(lib.conjugo_options_set_communicator(options, channel.table))
     # The options keep the channel alive.
     return ffi.gc(options, lambda _, channel=channel: None)

@@ -3,7 +3,6 @@
 import inspect
 import warnings
 from collections.abc import Callable
-from functools import lru_cache
 from types import FunctionType
 from typing import Any
 
@@ -28,15 +27,6 @@ _AUTOMATIC = {
     "tr_options",
     "verbose",
 }
-
-
-@lru_cache(maxsize=16)
-def _options(
-    method: str, ftol: float | None, xtol: float | None, most: int | None, threads: int | None
-) -> Any:
-    return make_options(
-        {"fit_method": method, "ftol": ftol, "xtol": xtol, "max_evaluations": most, "threads": threads}
-    )
 
 
 class _Curve(Residuals):
@@ -162,8 +152,16 @@ def curve_fit(
     if kwargs.pop("col_deriv", False) and callable(given):
         derivative = lambda x, *p: np.transpose(given(x, *p))  # noqa: E731
     most = kwargs.pop("max_nfev", None) or kwargs.pop("maxfev", None) or None
-    tolerances = kwargs.pop("ftol", 1e-8), kwargs.pop("xtol", 1e-10)
-    options = _options(_METHODS[method], *tolerances, most, kwargs.pop("threads", None))
+    ftol, xtol, threads = kwargs.pop("ftol", 1e-8), kwargs.pop("xtol", 1e-10), kwargs.pop("threads", None)
+    options = make_options(
+        {
+            "fit_method": _METHODS[method],
+            "ftol": ftol,
+            "xtol": xtol,
+            "max_evaluations": most,
+            "threads": threads,
+        }
+    )
     loss = kwargs.pop("loss", "linear"), kwargs.pop("f_scale", 1.0)
     if unknown := kwargs.keys() - _AUTOMATIC:
         raise TypeError(f"curve_fit() got an unexpected keyword argument {min(unknown)!r}")

@@ -94,7 +94,7 @@ def solve(
     with Preparing(comm):
         problem = ProblemView(A, preconditioner, laplacian, stored, *hints, comm is not None)
         b = unmasked("b", b)
-    if b.ndim == 1:
+    if b.ndim == 1 or callback is None:
         return _run(lib.conjugo_solve, problem.pointer, problem.n, b, x0, settings, callback)
     return _run(lib.conjugo_solver_solve, _set_up(problem, settings), problem.n, b, x0, settings, callback)
 
@@ -153,8 +153,10 @@ class Solver:
         callback: Callback | None = None,
     ) -> SolveResult:
         """Solves A x = b, as `solve` does. Tolerances given here hold for this call alone."""
-        changes = {"rtol": rtol, "atol": atol, "max_iterations": maxiter}
-        settings = self._settings | {name: value for name, value in changes.items() if value is not None}
+        settings = self._settings
+        if not (rtol is atol is maxiter is None):
+            changes = {"rtol": rtol, "atol": atol, "max_iterations": maxiter}
+            settings = settings | {name: value for name, value in changes.items() if value is not None}
         return _run(lib.conjugo_solver_solve, self._handle, self._n, b, x0, settings, callback)
 
     def update(self, A: Any) -> None:
@@ -252,19 +254,14 @@ def _run(
             raise ValueError("b has no columns")
         options = make_options(settings if x0 is None else settings | {"warm_start": True})
     monitor = _UNWATCHED if callback is None else Monitor(lambda progress: callback(iterate(progress)))
-    # A callback follows one column at a time.
-    count = len(rhs) if callback is None else 1
     results: list[SolveResult] = []
-    for first in range(0, len(rhs), count):
-        reports = ffi.new(_REPORTS, count)
+    # A callback follows one column at a time.
+    for given, found in [(rhs, x)] if callback is None else zip(rhs[:, None], x[:, None], strict=True):
+        reports = ffi.new(_REPORTS, len(given))
         reports[0].size = _REPORT_SIZE
-        check(
-            function(
-                system, count, pointer(rhs[first:]), pointer(x[first:]), options, monitor.pointer, reports
-            )
-        )
-        for k in range(count):
-            results.append(from_report(x[first + k], reports[k]))
+        check(function(system, len(given), pointer(given), pointer(found), options, monitor.pointer, reports))
+        for k in range(len(given)):
+            results.append(from_report(found[k], reports[k]))
     result = results[0] if b.ndim == 1 else combined(x.T, results)
     if not result.success:
         raise NotConverged(result)

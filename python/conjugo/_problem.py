@@ -7,8 +7,8 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import ArrayLike, NDArray
 
-from ._arrays import Array, MatrixView, borrowed, columns, pointer, real_array, unmasked, vector
-from ._core import c_callback, ffi
+from ._arrays import Array, Lender, MatrixView, columns, pointer, real_array, unmasked, vector
+from ._core import c_callback, ffi, lib
 
 Fixed = tuple[ArrayLike, ArrayLike] | Mapping[int, float]
 
@@ -18,8 +18,8 @@ _INT64S = ffi.typeof("int64_t[]")
 
 @c_callback("conjugo_apply_fn")
 def _apply(user: Any, n: int, x: Any, y: Any) -> int:
-    name, function = ffi.from_handle(user)
-    borrowed(y, n)[:] = vector(name, function(borrowed(x, n).copy()), n)
+    name, function, lend = ffi.from_handle(user)
+    lib.conjugo_copy(n, pointer(vector(name, function(lend(x)), n)), y)
     return 0
 
 
@@ -118,5 +118,5 @@ class ProblemView:
         return pointer(array)
 
     def _operator(self, name: str, function: Callable[[Array], Any]) -> tuple[Any, Any]:
-        self.callbacks.append(ffi.new_handle((name, function)))
+        self.callbacks.append(ffi.new_handle((name, function, Lender(self.n))))
         return _apply, self.callbacks[-1]

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import ArrayLike
 
-from ._arrays import Array, Lender, MatrixView, borrowed, pointer, real_array, vector
+from ._arrays import Array, Lender, MatrixView, pointer, real_array, vector
 from ._core import Monitor, c_callback, check, ffi, lib
 from ._objective import limits
 
@@ -92,7 +92,7 @@ class Residuals:
         self.shape = self.first.size, x.size
         if self.jac:
             with self.in_step:
-                self.latest_x, self.latest = x.copy(), self.jac(x.copy())
+                self.latest_x, self.latest = x.tobytes(), self.jac(x.copy())
             self.pattern = _tidy(self.latest) if scipy.sparse.issparse(self.latest) else None
         elif sparsity is not None:
             self.pattern = _tidy(sparsity)
@@ -134,25 +134,23 @@ class Residuals:
     def jacobian(self, x: Any) -> Any:
         """The user's Jacobian at the library's `x`, found once per point."""
         if self.has_moved and self.jac:
-            self.has_moved, point = False, borrowed(x, self.shape[1])
+            self.has_moved, point = False, ffi.buffer(x, 8 * self.shape[1])
             # One rank's part cannot tell whether the whole point has moved.
-            if self.in_step.comm is not None or not np.array_equal(point, self.latest_x):
-                self.latest_x[:], self.latest = point, None
+            if self.in_step.comm is not None or point != self.latest_x:
+                self.latest_x, self.latest = point[:], None
                 with self.in_step:
                     self.latest = self.jac(self.lend_x(x))
         return self.latest
 
     def entries(self, jacobian: Any) -> Array:
         """A Jacobian's values, as the library wants them."""
-        a: Any = (
-            _tidy(jacobian)
-            if self.pattern is not None
-            else np.atleast_2d(real_array("the Jacobian", jacobian))
-        )
+        a: Any = real_array("the Jacobian", jacobian) if self.pattern is None else _tidy(jacobian)
+        if a.ndim < 2:
+            a = a.reshape(1, -1)
         if a.shape != self.shape:
             raise ValueError(f"the Jacobian has shape {a.shape}, but must have {self.shape}")
-        if self.pattern is None:
-            return real_array("the Jacobian", a)
+        if isinstance(a, np.ndarray):
+            return a
         if np.array_equal(a.indptr, self.pattern.indptr) and np.array_equal(a.indices, self.pattern.indices):
             return real_array("the Jacobian", a.data)
         known, keys = _keys(self.pattern), _keys(a)
@@ -182,7 +180,7 @@ def _residuals(user: Any, _n: int, x: Any, _m: int, out: Any) -> int:
 @c_callback("conjugo_residuals_fn")
 def _jacobian(user: Any, _n: int, x: Any, count: int, out: Any) -> int:
     own = ffi.from_handle(user)
-    borrowed(out, count)[:] = own.entries(own.jacobian(x)).ravel()
+    lib.conjugo_copy(count, pointer(own.entries(own.jacobian(x))), out)
     return 0
 
 

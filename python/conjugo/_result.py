@@ -60,10 +60,11 @@ class SolveResult:
 
 def from_report(x: Array, report: Any) -> SolveResult:
     """Copies a `conjugo_report`, whose history lasts only until the next solve."""
+    status = report.status
     return SolveResult(
         x,
-        report.status == 0,
-        STATUS_NAMES[report.status],
+        status == 0,
+        STATUS_NAMES[status],
         text(report.message),
         report.iterations,
         report.residual,

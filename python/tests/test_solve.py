@@ -190,3 +190,33 @@ def test_an_exception_in_a_callback_reaches_the_caller(place, error, capfd):
         conjugo.solve(**({"A": T, "b": ONES, "preconditioner": "none"} | {place: function}))
     assert caught.value is error and len(calls) == 5 and capfd.readouterr().err == ""
     assert conjugo.solve(T, ONES).success
+
+
+def test_options_are_shared_only_between_equal_calls():
+    a, b = tridiagonal(40), np.ones(40)
+    for limit in 3, np.array(4), 3:
+        with pytest.raises(conjugo.NotConverged) as short:
+            conjugo.solve(a, b, preconditioner=None, maxiter=limit)
+        assert short.value.result.iterations == limit
+    conjugo.solve(a, b, threads=1)
+    with pytest.raises(ValueError, match="threads"):
+        conjugo.solve(a, b, threads=True)
+
+
+def test_an_operator_may_keep_its_arguments():
+    a, seen = tridiagonal(40), []
+
+    def apply(x):
+        seen.append((x, x.copy()))
+        return a @ x
+
+    conjugo.solve(LinearOperator(a.shape, apply, dtype=float), np.ones(40))
+    assert len(seen) > 2 and all(np.array_equal(*pair) for pair in seen)
+
+
+def test_a_small_system_that_is_solved_often_gets_a_factor():
+    a, b = tridiagonal(10), np.sin(np.arange(10))
+    solver = conjugo.Solver(a)
+    results = [solver.solve(b) for _ in range(10)]
+    assert [results[k].preconditioner for k in (0, -1)] == ["jacobi", "cholesky"]
+    assert_allclose(a @ results[-1].x, b, atol=1e-12)
