@@ -131,6 +131,15 @@ module conjugo_binding
       character(kind=c_char), intent(in) :: name(*), text(*)
     end function
 
+    integer(c_int) function c_solve(problem, count, b, x, options, monitor, report) bind(c, name="conjugo_solve")
+      import
+      type(c_problem), intent(in) :: problem
+      integer(c_size_t), value :: count
+      real(c_double), intent(in) :: b(*)
+      real(c_double), intent(inout) :: x(*)
+      type(c_ptr), value :: options, monitor
+      type(conjugo_report), intent(inout) :: report
+    end function
     integer(c_int) function c_solver_new(problem, options, solver) bind(c, name="conjugo_solver_new")
       import
       type(c_problem), intent(in) :: problem

@@ -37,19 +37,27 @@ contains
 
   ! Solves A x = b once, for a matrix in compressed rows.
   subroutine conjugo_solve(row_start, column, values, b, x, status, stored, report, options)
-    class(*), intent(in) :: row_start(:), column(:)
-    real(c_double), intent(in), contiguous :: values(:), b(:)
+    class(*), intent(in), target :: row_start(:), column(:)
+    real(c_double), intent(in), contiguous, target :: values(:), b(:)
     real(c_double), intent(inout), contiguous :: x(:)
     integer, intent(out) :: status
     integer(c_int32_t), intent(in), optional :: stored
     type(conjugo_report), intent(out), optional :: report
     character(*), intent(in), optional :: options
     type(conjugo_solver) :: solver
+    type(c_problem) :: problem
+    type(index_array), target :: indices(2)
+    type(conjugo_report) :: own
+    own%size = c_sizeof(own)
     status = CONJUGO_OK
+    solver%n = size(b)
+    if (present(stored)) solver%stored = stored
     call read_options(options, solver%options, status)
-    if (status == CONJUGO_OK) call solver%setup(size(b), row_start, column, values, status, stored=stored)
-    if (status == CONJUGO_OK) call solver%solve(b, x, status, report)
+    call view(solver, row_start, column, values, indices, problem%matrix, status)
+    call require(size(x) == size(b), "b and x must have n entries", status)
+    if (status == CONJUGO_OK) status = c_solve(problem, 1_c_size_t, b, x, solver%options, c_null_ptr, own)
     call solver%free()
+    if (present(report)) report = own
   end subroutine
 
   ! Sets an option from text, such as "rtol" to "1e-10".

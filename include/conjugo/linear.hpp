@@ -21,6 +21,9 @@ struct Report {
           preconditioner(r.preconditioner), reason(r.reason), message(r.message) {}
 };
 
+class Problem;
+template <class B, class X> Report solve(const Problem &problem, const B &b, X &x, const Options &options = Options());
+
 /// The left-hand side of A x = b. It views the matrix's arrays, and owns everything else.
 class Problem {
 public:
@@ -57,6 +60,7 @@ public:
 
 private:
     friend class Solver;
+    template <class B, class X> friend Report solve(const Problem &, const B &, X &, const Options &);
 
     Problem &append(std::vector<double> &all, const std::vector<double> &vector) {
         const double *start = detail::data("the vector", vector, n_);
@@ -128,8 +132,12 @@ private:
 };
 
 /// Solves A x = b once. Throws NotConverged if it stops short.
-template <class B, class X> Report solve(const Problem &problem, const B &b, X &x, const Options &options = Options()) {
-    return Solver(problem, options).solve(b, x);
+template <class B, class X> Report solve(const Problem &problem, const B &b, X &x, const Options &options) {
+    const conjugo_problem view = problem.view();
+    auto report = detail::blank<conjugo_report>();
+    detail::check(conjugo_solve(&view, 1, detail::data("b", b, problem.n_), detail::data("x", x, problem.n_), options.get(),
+                                nullptr, &report));
+    return detail::converged(Report(report));
 }
 
 }  // namespace conjugo
