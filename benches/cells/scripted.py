@@ -233,13 +233,13 @@ def linear_fit(n: int) -> Entry:
     solvers = (lsqr, lsmr) if n < LARGE else (lsqr,)
     peers: Calls = {f.__name__: lambda f=f: f(a, b, atol=RTOL / 10, btol=0)[0] for f in solvers}
     score = residual(aslinearoperator(a.T) @ aslinearoperator(a), a.T @ b)
-    return lambda: conjugo.linear_least_squares(a, b).x, peers, score, 100 * RTOL
+    return lambda: conjugo.linear_least_squares(a, b).x, peers, score, RTOL
 
 
 @row("Python `curve_fit`: 3 unknowns, n points", "`curve_fit`")
 def curve(n: int) -> Entry:
-    def model(t: np.ndarray, height: float, half: float, power: float) -> np.ndarray:
-        return height / (1 + (half / t) ** power)
+    def model(t: np.ndarray, height: float, half: float, rate: float) -> np.ndarray:
+        return height / (1 + np.exp(rate * (half - t)))
 
     t = np.linspace(0.2, 6, n)
     y = model(t, 2.5, 1.7, 2.2) + 0.03 * noise(n)
