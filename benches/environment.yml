@@ -1,4 +1,4 @@
-# The peers and the packages that the benchmarks need. They also need Cargo, cc and c++.
+# The peers and the packages that the benchmarks need. They also need Cargo, cc, c++ and gfortran.
 #
 #     micromamba create -n conjugo-benches -f benches/environment.yml
 #     micromamba activate conjugo-benches
@@ -12,6 +12,7 @@ dependencies:
   - matplotlib-base
   - networkx
   - scikit-fem
+  - scikit-learn
   - scikit-sparse=0.4
   - petsc=*=real*
   - petsc4py
