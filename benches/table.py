@@ -5,7 +5,7 @@
 
 It needs the environment of environment.yml, and gfortran. Words pick the rows whose names hold one of them.
 A cell is the fastest peer's time over conjugo's, among the peers whose answer passes the same check.
-The problems are in cells/. From 100,000 unknowns they are easier, and each side runs once.
+The problems are in cells/. From 100,000 unknowns they are easier. A side that takes seconds runs once.
 """
 
 import argparse
@@ -13,7 +13,7 @@ import math
 import sys
 
 from cells import compiled, scripted
-from cells.contest import LARGE, Contest
+from cells.contest import Contest
 
 MAKERS = scripted.MAKERS | compiled.MAKERS
 
@@ -24,6 +24,8 @@ def seconds(contest: Contest, repeat: int) -> dict[str, float]:
     best, scores = dict.fromkeys(sides, math.inf), {}
     for _ in range(repeat):
         for name, side in sides.items():
+            if name in scores and best[name] > 1.5:
+                continue
             spent = 0.0
             # A turn outlasts the spinning threads that the last side left behind.
             while spent < 0.1:
@@ -62,7 +64,7 @@ def main() -> None:
         columns = []
         for n in args.sizes if rows else ():
             contest = make(n, rows)
-            columns.append(cells(contest, args.repeat if n < LARGE else 1, args.times) if contest else {})
+            columns.append(cells(contest, args.repeat, args.times) if contest else {})
         for row in rows:
             found = [column.get(row, "–") for column in columns]
             is_wrong |= "WRONG" in found
