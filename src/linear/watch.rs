@@ -30,7 +30,8 @@ pub(super) struct Goal {
 impl Goal {
     /// By what factor `r` misses the goal; at most one if it meets it, and NaN never does.
     pub(super) fn miss(&self, r: Norms) -> f64 {
-        let ratio = |size: f64, bound: f64| if size == 0.0 { 0.0 } else { size / bound };
+        // A tolerance of −0 must not turn a miss into −∞.
+        let ratio = |size: f64, bound: f64| if size == 0.0 { 0.0 } else { size / bound.abs() };
         let (plain, scaled) = (ratio(r.plain, self.relative.plain), ratio(r.scaled, self.relative.scaled));
         if (plain + scaled).is_nan() {
             f64::NAN

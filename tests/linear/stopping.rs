@@ -167,3 +167,12 @@ fn a_preconditioner_may_vary() {
     let nested = a.problem().preconditioner(|r: &[f64], z: &mut [f64]| drop(inner.solve(r, z).unwrap()));
     assert!(solved(nested, &b, &Options::default()).1.iterations <= 9);
 }
+
+#[test]
+fn a_tolerance_of_negative_zero_is_zero() {
+    let a = tridiagonal(50);
+    for (rtol, atol) in [(1e-8, -0.0), (-0.0, 1e-8)] {
+        let (x, _) = solved(a.problem(), &[1.0; 50], &Options { rtol, atol, ..Options::default() });
+        assert!(a.residual(&x, &[1.0; 50]) <= 1e-8);
+    }
+}
