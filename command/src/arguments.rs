@@ -27,7 +27,7 @@ pub fn command() -> Command {
     ];
     let solve = Command::new("solve")
         .about("Solve A x = b for a symmetric positive (semi)definite matrix")
-        .after_help("Exit status: 0 converged, 1 not converged, 2 bad input.")
+        .after_help("Exit status: 0 converged, 1 not converged, 2 bad input or a failed write.")
         .args(system.clone())
         .args([
             file("rhs", "b, in one or more columns; by default a consistent one is made"),

@@ -26,6 +26,12 @@ fn note(message: impl std::fmt::Display) {
 }
 
 fn main() -> ExitCode {
+    // A limit on file size then fails the write, instead of killing us and stranding the draft.
+    #[cfg(unix)]
+    // SAFETY: ignoring a signal installs no handler.
+    unsafe {
+        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+    }
     let matches = arguments::command().get_matches();
     let (name, arguments) = matches.subcommand().expect("clap requires a subcommand");
     let outcome = if name == "solve" { solve::run(arguments) } else { info::run(arguments) };

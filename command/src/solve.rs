@@ -67,7 +67,10 @@ pub fn run(arguments: &ArgMatches) -> Result<Outcome> {
         Some((path, _)) => {
             note(format_args!("{} was not written; --write-unconverged writes it", path.display()))
         }
-        None if is_piped && is_wanted => write_columns(io::stdout(), (n, count), &x)?,
+        None if is_piped && is_wanted => {
+            write_columns(io::stdout(), (n, count), &x)
+                .map_err(|cause| format!("standard output: {cause}"))?;
+        }
         None => {}
     }
     let (history, plot) = (arguments.get_flag("history"), arguments.get_flag("plot"));

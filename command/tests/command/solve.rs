@@ -133,3 +133,23 @@ fn info_describes_a_matrix() {
         code == 0 && json["symmetric"] == false && json["components"] == 3 && json["null_dimension"] == 3
     );
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_failed_write_is_an_error_that_spares_the_old_file() {
+    let desk = Desk::new();
+    let cases = [
+        ("ulimit -f 0; $0 solve A --output b", "b: File too large"),
+        ("$0 solve A --output /dev/full", "/dev/full: No space left"),
+        ("$0 solve A --output - >/dev/full", "standard output: No space left"),
+        ("$0 solve A --history --plot >/dev/full", "standard output: No space left"),
+    ];
+    for (line, cause) in cases {
+        let mut shell = Command::new("sh");
+        let output =
+            shell.current_dir(&desk.0).args(["-c", line, env!("CARGO_BIN_EXE_conjugo")]).output().unwrap();
+        let notes = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.code() == Some(2) && notes.contains(cause), "{line}: {notes}");
+    }
+    assert!(desk.holds("b", &[1.0, 0.0, 1.0]) && fs::read_dir(&desk.0).unwrap().count() == 2);
+}
