@@ -4,6 +4,7 @@ use super::callback::conjugo_operator;
 use super::matrix::conjugo_matrix;
 use super::pointer::input;
 use crate::error::{Result, require};
+use crate::runtime::reserve;
 use crate::{MAX_DIMENSION, Problem};
 
 /// The left-hand side of A x = b. Give either `matrix` or `matrix_free`; the rest is optional.
@@ -47,12 +48,15 @@ impl conjugo_problem {
     /// The fixed unknowns, counted from zero.
     pub(super) unsafe fn fixed(&self) -> Result<Vec<usize>> {
         let (n, base) = (self.size(), i64::from(self.matrix.base));
-        let from_zero = |&i: &i64| {
+        let (given, mut places) =
+            (input("fixed_unknowns", self.fixed_unknowns, self.fixed_count)?, Vec::new());
+        reserve(&mut places, given.len())?;
+        for &i in given {
             let place = usize::try_from(i.saturating_sub(base)).unwrap_or(usize::MAX);
             require!(place < n, "unknown {i} is fixed, but there are {n} unknowns, counted from {base}");
-            Ok(place)
-        };
-        input("fixed_unknowns", self.fixed_unknowns, self.fixed_count)?.iter().map(from_zero).collect()
+            places.push(place);
+        }
+        Ok(places)
     }
 
     pub(super) unsafe fn view<'d>(&self, fixed: &'d [usize]) -> Result<Problem<'d, 'static>> {

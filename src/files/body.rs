@@ -8,8 +8,8 @@ use super::header::Header;
 use super::line::{Cursor, Entry};
 use super::{LONGEST_LINE, at_line};
 use crate::error::{Error, Result};
-use crate::runtime::Buffer;
 use crate::runtime::threads::{self, Scratch};
+use crate::runtime::{Buffer, List};
 
 /// Bytes read at a time, and bytes that one task parses.
 const BATCH: usize = 2 << 20;
@@ -17,7 +17,7 @@ const PIECE: usize = 64 << 10;
 
 /// Text from the file. Its first `whole` bytes are whole lines.
 struct Batch {
-    text: Vec<u8>,
+    text: List<u8>,
     whole: usize,
     is_last: bool,
     failure: Option<io::Error>,
@@ -25,7 +25,9 @@ struct Batch {
 
 impl Batch {
     fn new() -> Self {
-        Self { text: Vec::with_capacity(BATCH + LONGEST_LINE), whole: 0, is_last: false, failure: None }
+        let mut text = List::new();
+        text.reserve(BATCH + LONGEST_LINE);
+        Self { text, whole: 0, is_last: false, failure: None }
     }
 
     /// Becomes the batch that follows `previous`.
@@ -62,7 +64,7 @@ struct Parsed {
 }
 
 /// Reads at most `room` entries; a further one is a flaw.
-fn parse(text: &[u8], header: &Header, room: usize, entries: &mut Vec<Entry>) -> Parsed {
+fn parse(text: &[u8], header: &Header, room: usize, entries: &mut List<Entry>) -> Parsed {
     let (mut cursor, mut flaw) = (Cursor::new(text), None);
     entries.clear();
     while flaw.is_none() && cursor.find_data() {
@@ -84,7 +86,7 @@ enum Task<'a, R> {
 
 /// Exactly the entries that the header declares, in order, in pieces.
 pub(super) fn read_entries(mut source: impl Read + Send, header: &Header) -> Result<Vec<Buffer<Entry>>> {
-    let (mut batch, mut next, scratch) = (Batch::new(), Batch::new(), Scratch::new(Vec::new));
+    let (mut batch, mut next, scratch) = (Batch::new(), Batch::new(), Scratch::new(List::new));
     let (mut all, mut room, mut line) = (Vec::new(), header.entries, header.lines + 1);
     loop {
         let (pieces, goes_on) = (batch.pieces(), !batch.is_last && batch.failure.is_none());
@@ -99,7 +101,7 @@ pub(super) fn read_entries(mut source: impl Read + Send, header: &Header) -> Res
         });
         for (mut parsed, text) in results.into_iter().flatten().zip(pieces) {
             if parsed.entries.len() > room {
-                parsed = parse(text, header, room, &mut Vec::new());
+                parsed = parse(text, header, room, &mut List::new());
             }
             line += parsed.lines;
             parsed.flaw.map_or(Ok(()), |cause| Err(at_line(line, cause)))?;

@@ -4,7 +4,7 @@
 use super::Residuals;
 use super::local::Bounds;
 use crate::error::Result;
-use crate::runtime::Buffer;
+use crate::runtime::{Buffer, List};
 use crate::sparse::{Csr, CsrRef, NONE};
 
 /// Each is taken up when the one before has given all that it can.
@@ -19,11 +19,11 @@ enum Scheme {
 pub(super) struct Differences {
     scheme: Scheme,
     /// The columns of each colour.
-    groups: Vec<Vec<u32>>,
+    groups: List<List<u32>>,
     /// For each column of a sparse Jacobian, its rows and their places among the values.
     columns: Option<Csr<'static, u32>>,
     /// The size that each parameter is taken to have when it is nearer zero than that.
-    least: Vec<f64>,
+    least: List<f64>,
     probe: Buffer<f64>,
     /// The residuals on each side.
     probed: [Buffer<f64>; 2],
@@ -35,7 +35,7 @@ impl Differences {
             pattern.map(|a| a.with_values(&Buffer::from_fn(a.entries(), |k| k as u32)).transposed());
         let groups = match (pattern, &columns) {
             (Some(rows), Some(columns)) => colour(rows, columns.view()),
-            _ => (0..x.len() as u32).map(|j| vec![j]).collect(),
+            _ => (0..x.len() as u32).map(|j| List::filled(1, j)).collect(),
         };
         let least = x.iter().map(|&x| f64::from(x == 0.0)).collect();
         let (probe, probed) = (Buffer::scratch(x.len()), [(); 2].map(|()| Buffer::scratch(count)));
@@ -148,9 +148,9 @@ impl Differences {
 }
 
 /// Gives each column the first colour that no column in any of its rows has.
-fn colour(rows: CsrRef<'_>, columns: CsrRef<'_, u32>) -> Vec<Vec<u32>> {
-    let (mut colours, mut groups) = (Buffer::filled(columns.rows(), NONE), Vec::<Vec<u32>>::new());
-    let mut barred_for = Vec::new();
+fn colour(rows: CsrRef<'_>, columns: CsrRef<'_, u32>) -> List<List<u32>> {
+    let (mut colours, mut groups) = (Buffer::filled(columns.rows(), NONE), List::<List<u32>>::new());
+    let mut barred_for = List::new();
     for j in 0..columns.rows() as u32 {
         for &i in columns.columns_of(j as usize) {
             let earlier = rows.columns_of(i as usize).iter().take_while(|&&k| k < j);
@@ -158,7 +158,7 @@ fn colour(rows: CsrRef<'_>, columns: CsrRef<'_, u32>) -> Vec<Vec<u32>> {
         }
         let colour = barred_for.iter().position(|&barred| barred != j).unwrap_or_else(|| {
             barred_for.push(NONE);
-            groups.push(Vec::new());
+            groups.push(List::new());
             groups.len() - 1
         });
         colours[j as usize] = colour as u32;

@@ -3,7 +3,7 @@
 use super::model::{Model, Step};
 use super::trust::Trust;
 use crate::error::{Result, require};
-use crate::runtime::{Buffer, ranks, threads};
+use crate::runtime::{Buffer, List, ranks, threads};
 use crate::space::Host;
 
 /// Times that a step is solved again after pinning the parameters that it took out of bounds.
@@ -74,14 +74,14 @@ pub(super) struct Local {
     /// Each column's largest norm so far (Moré, 1978), so that a parameter cannot run off to where
     /// it has no effect. In a large problem it fades, since there some must travel far.
     scale: Buffer<f64>,
-    held: Vec<bool>,
+    held: List<bool>,
     pub step: Buffer<f64>,
 }
 
 impl Local {
     pub(super) fn new(n: usize) -> Self {
         let [gradient, squares, step] = [(); 3].map(|()| Buffer::scratch(n));
-        Self { space: Host::new(n), gradient, squares, scale: Buffer::zeros(n), held: Vec::new(), step }
+        Self { space: Host::new(n), gradient, squares, scale: Buffer::zeros(n), held: List::new(), step }
     }
 
     /// Drops the memory of earlier scales. Returns whether it was hiding a parameter.

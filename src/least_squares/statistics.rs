@@ -3,7 +3,7 @@
 use super::inner::Normal;
 use super::trust::LEAST_DAMPING;
 use crate::error::Result;
-use crate::runtime::Buffer;
+use crate::runtime::{Buffer, List};
 use crate::space::{Host, Space};
 
 /// The maximum-likelihood view of a fit, for all its parameters or for chosen ones.
@@ -70,7 +70,7 @@ pub(super) fn selected_inverse(
     const SLACK: f64 = 1e-14;
     let (n, space) = (squares.len(), Host::<1>::new(squares.len()));
     let damping = Buffer::map_of(squares, |&s| if s > 0.0 { LEAST_DAMPING * s } else { 1.0 });
-    let (mut entries, mut undetermined, mut column) = (Vec::new(), Vec::new(), Buffer::scratch(n));
+    let (mut entries, mut undetermined, mut column) = (List::new(), List::new(), Buffer::scratch(n));
     for &j in chosen {
         let mut b = Buffer::from_fn(n, |i| f64::from(i == j));
         let mut is_solved = normal.solve(&damping, &b, SLACK, &mut column)?.is_satisfied;
@@ -84,5 +84,5 @@ pub(super) fn selected_inverse(
         undetermined.push(!(is_solved && (0.0..0.25).contains(&share)));
         entries.extend(chosen.iter().map(|&i| column[i]));
     }
-    Ok(Inverse { entries, undetermined, rank: None })
+    Ok(Inverse { entries: entries.into_vec(), undetermined: undetermined.into_vec(), rank: None })
 }

@@ -1,14 +1,14 @@
 //! Unknowns held at given values (Dirichlet conditions).
 
 use crate::error::{Result, require, require_finite};
-use crate::runtime::{Buffer, ranks};
+use crate::runtime::{Buffer, List, ranks};
 use crate::sparse::{Csr, CsrRef};
 
 #[derive(Default)]
 pub(super) struct Fixed {
     /// As given, so repeats are possible: corners often lie on two boundaries.
-    pub unknowns: Vec<usize>,
-    pub values: Vec<f64>,
+    pub unknowns: Buffer<usize>,
+    pub values: Buffer<f64>,
     /// Whether there are any, on any rank.
     pub exist: bool,
 }
@@ -16,8 +16,8 @@ pub(super) struct Fixed {
 impl Fixed {
     pub(super) fn new(n: usize, unknowns: &[usize], values: &[f64], base: usize) -> Result<Self> {
         require_finite("the list of fixed values", values, unknowns.len())?;
-        let mut pairs: Vec<_> = unknowns.iter().copied().zip(values).collect();
-        pairs.sort_by_key(|pair| pair.0);
+        let mut pairs: List<_> = unknowns.iter().copied().zip(values).collect();
+        pairs.sort_unstable_by_key(|&(i, value)| (i, value.to_bits()));
         if let Some(&(last, _)) = pairs.last() {
             let shown = last.wrapping_add(base).cast_signed();
             require!(last < n, "fixed unknown {shown} is outside the {n} unknowns counted from {base}");
@@ -27,8 +27,8 @@ impl Fixed {
             require!(i != j || agree, "unknown {} is fixed at both {a} and {b}", i + base);
         }
         Ok(Self {
-            unknowns: unknowns.to_vec(),
-            values: values.to_vec(),
+            unknowns: Buffer::copy_of(unknowns),
+            values: Buffer::copy_of(values),
             exist: ranks::any(!unknowns.is_empty()),
         })
     }
@@ -39,7 +39,7 @@ impl Fixed {
     }
 
     pub(super) fn write(&self, x: &mut [f64]) {
-        self.unknowns.iter().zip(&self.values).for_each(|(&i, &value)| x[i] = value);
+        self.unknowns.iter().zip(self.values.iter()).for_each(|(&i, &value)| x[i] = value);
     }
 
     /// Splits `a` into the matrix to solve with, where a fixed unknown keeps only its diagonal

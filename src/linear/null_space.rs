@@ -12,7 +12,7 @@ use crate::sparse::Floating;
 pub(super) struct NullSpace {
     pub floating: Floating,
     /// The rows, on all ranks, of each component that has some here.
-    component_sizes: Vec<f64>,
+    component_sizes: Buffer<f64>,
     /// Components on all ranks.
     components: usize,
     vectors: Vec<Buffer<f64>>,
@@ -22,10 +22,11 @@ pub(super) struct NullSpace {
 
 impl NullSpace {
     pub(super) fn of_components(floating: Floating) -> Self {
-        let mut sizes = vec![[0.0]; floating.runs.iter().map(|run| run.1 as usize + 1).max().unwrap_or(0)];
+        let mut sizes =
+            Buffer::<[f64; 1]>::zeros(floating.runs.iter().map(|run| run.1 as usize + 1).max().unwrap_or(0));
         floating.runs.iter().for_each(|(rows, c)| sizes[*c as usize][0] += rows.len() as f64);
         let components = ranks::total(sum_over_ranks(&floating, &mut sizes));
-        Self { floating, component_sizes: sizes.into_flattened(), components, ..Self::default() }
+        Self { floating, component_sizes: sizes.flattened(), components, ..Self::default() }
     }
 
     pub(super) fn dimension(&self) -> usize {
@@ -64,7 +65,7 @@ impl NullSpace {
             simd::accumulate(&mut means[*c as usize], column_sums(run));
         }
         let own = sum_over_ranks(&self.floating, means);
-        for (c, (mean, size)) in means.iter_mut().zip(&self.component_sizes).enumerate() {
+        for (c, (mean, size)) in means.iter_mut().zip(self.component_sizes.iter()).enumerate() {
             *mean = mean.map(|sum| sum / size);
             simd::accumulate(&mut squares, mean.map(|mean| if c < own { mean * mean * size } else { 0.0 }));
         }

@@ -170,7 +170,7 @@ fn require_null(a: &Assembled<'_>, vectors: &[Buffer<f64>]) -> Result<()> {
 /// column at a time.
 pub(super) struct Masked<'a> {
     pub callback: Callback<'a>,
-    pub fixed: Vec<usize>,
+    pub fixed: Buffer<usize>,
 }
 
 impl Masked<'_> {

@@ -7,6 +7,7 @@
 mod arena;
 mod buffer;
 mod group;
+mod list;
 mod machine;
 pub(crate) mod ranks;
 pub(crate) mod simd;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 pub(crate) use arena::{available_bytes, out_of_memory};
 pub(crate) use buffer::{Buffer, Scatter};
 pub use group::Communicator;
+pub(crate) use list::{List, copied, reserve, with_stack};
 
 use crate::error::{Error, Result};
 

@@ -12,12 +12,18 @@ use bytemuck::Pod;
 /// Elements that a kernel handles at once.
 pub(crate) const LANES: usize = 8;
 
+/// The variable lets a machine with AVX2 check the baseline too.
+#[cfg(target_arch = "x86_64")]
+static AVX2: std::sync::LazyLock<Option<pulp::x86::V3>> = std::sync::LazyLock::new(|| {
+    pulp::x86::V3::try_new().filter(|_| std::env::var_os("CONJUGO_NO_AVX2").is_none())
+});
+
 /// Runs `kernel` with the best instructions at hand. It, and all that it calls, must be
 /// `#[inline(always)]`, or that part is compiled for the baseline only.
 #[inline(always)]
 pub(crate) fn vectorized<T>(kernel: impl FnOnce() -> T) -> T {
     #[cfg(target_arch = "x86_64")]
-    if let Some(avx2) = pulp::x86::V3::try_new() {
+    if let Some(avx2) = *AVX2 {
         return avx2.vectorize(kernel);
     }
     kernel()

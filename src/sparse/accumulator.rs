@@ -1,7 +1,7 @@
 //! A sparse row being summed (Gustavson, 1978).
 
 use super::csr::Entry;
-use crate::runtime::Buffer;
+use crate::runtime::{Buffer, List};
 
 /// Marks a column as untouched. Adding anything to it gives what adding to zero would.
 const UNTOUCHED: f64 = -0.0;
@@ -11,7 +11,7 @@ pub(crate) struct Accumulator<V> {
     /// One for every column.
     sums: Buffer<V>,
     /// The first `len` are the touched columns, in order of first appearance.
-    touched: Vec<u32>,
+    touched: List<u32>,
     len: usize,
 }
 
@@ -29,7 +29,7 @@ fn untouched<V: Entry>() -> V {
 
 impl<V: Entry> Accumulator<V> {
     pub(crate) fn new(columns: usize) -> Self {
-        Self { sums: Buffer::filled(columns, untouched()), touched: Vec::new(), len: 0 }
+        Self { sums: Buffer::filled(columns, untouched()), touched: List::new(), len: 0 }
     }
 
     /// For each term, calls `add` on the sum in its column, which starts at zero.
@@ -42,7 +42,7 @@ impl<V: Entry> Accumulator<V> {
         if self.touched.len() < self.len + terms.len() {
             self.grow(terms.len());
         }
-        let (sums, touched, mut len) = (&mut *self.sums, &mut *self.touched, self.len);
+        let (sums, touched, mut len) = (&mut *self.sums, &mut self.touched[..], self.len);
         for (j, term) in terms {
             // Whether a column is new cannot be predicted, so there is no branch on it.
             let mut sum = sums[j];

@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use super::csr::{Csr, CsrRef, Entry};
 use crate::runtime::threads::{self, Scratch, chunk_len, ranges};
-use crate::runtime::{Buffer, Scatter, out_of_memory};
+use crate::runtime::{Buffer, List, Scatter, out_of_memory};
 
 /// Takes the entries of the rows being built.
 pub(crate) struct RowSink<V> {
-    index: Vec<u32>,
-    value: Vec<V>,
+    index: List<u32>,
+    value: List<V>,
     len: usize,
 }
 
@@ -34,8 +34,6 @@ impl<V: Entry> RowSink<V> {
     #[cold]
     fn grow(&mut self) {
         let room = 2 * self.len + 256;
-        let reserved = self.index.try_reserve(room - self.len).and(self.value.try_reserve(room - self.len));
-        reserved.unwrap_or_else(|_| out_of_memory(room * size_of::<V>()));
         self.index.resize(room, 0);
         self.value.resize(room, V::zeroed());
     }
@@ -91,7 +89,8 @@ impl<V: Entry> Csr<'static, V> {
         fill: impl Fn(&mut S, usize, &mut RowSink<V>) + Sync,
     ) -> Self {
         let len = chunk_len(rows, work);
-        let scratch = Scratch::new(|| (scratch(), RowSink { index: Vec::new(), value: Vec::new(), len: 0 }));
+        let scratch =
+            Scratch::new(|| (scratch(), RowSink { index: List::new(), value: List::new(), len: 0 }));
         let mut start = Buffer::scratch(rows + 1);
         start[0] = 0;
         let pieces = threads::map(ranges(rows, len).zip(start[1..].chunks_mut(len)), |(rows, ends)| {
@@ -208,9 +207,9 @@ impl Csr<'static, ()> {
         if a.has_pattern_of(t) {
             return self;
         }
-        Csr::from_rows((a.rows(), a.columns), 2 * a.entries(), Vec::<u32>::new, |row, i, sink| {
+        Csr::from_rows((a.rows(), a.columns), 2 * a.entries(), List::<u32>::new, |row, i, sink| {
             row.clear();
-            row.extend(a.columns_of(i).iter().chain(t.columns_of(i)));
+            row.extend(a.columns_of(i).iter().chain(t.columns_of(i)).copied());
             row.sort();
             row.dedup();
             row.iter().for_each(|&j| sink.push(j as usize, ()));
@@ -225,7 +224,7 @@ impl Csr<'_> {
         if a.is_sorted() {
             return self;
         }
-        Csr::from_rows((a.rows(), a.columns), a.entries(), Vec::new, |row, i, sink| {
+        Csr::from_rows((a.rows(), a.columns), a.entries(), List::new, |row, i, sink| {
             row.clear();
             row.extend(a.row(i));
             row.sort_by_key(|entry| entry.0);

@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use super::csr::{CsrRef, NONE};
 use super::spread::{Halo, join_pieces};
-use crate::runtime::{Buffer, ranks, threads};
+use crate::runtime::{Buffer, List, ranks, threads};
 
 /// The components whose rows all have zero excess.
 #[derive(Default)]
 pub(crate) struct Floating {
     /// Consecutive rows of one component, with its number.
-    pub runs: Vec<(Range<u32>, u32)>,
+    pub runs: List<(Range<u32>, u32)>,
     /// In a distributed run, one rank owns each component, and it is a ghost on the others.
     pub halo: Option<Halo>,
 }
@@ -23,10 +23,11 @@ impl Floating {
     }
 
     /// The row of greatest `weight` in each component, which is the best one to tie down.
-    pub(crate) fn anchors(&self, weight: &[f64]) -> Vec<u32> {
-        let mut anchors = Vec::new();
+    pub(crate) fn anchors(&self, weight: &[f64]) -> List<u32> {
+        let mut anchors = List::new();
         for (rows, component) in &self.runs {
-            anchors.resize(anchors.len().max(*component as usize + 1), rows.start);
+            let len = anchors.len().max(*component as usize + 1);
+            anchors.resize(len, rows.start);
             let anchor = &mut anchors[*component as usize];
             *anchor = rows
                 .clone()
@@ -37,9 +38,9 @@ impl Floating {
 }
 
 /// The floating components among this rank's own unknowns, numbered from zero in order of first row.
-fn floating_pieces(a: CsrRef<'_>, excess: &[f64]) -> Vec<(Range<u32>, u32)> {
+fn floating_pieces(a: CsrRef<'_>, excess: &[f64]) -> List<(Range<u32>, u32)> {
     if !excess.contains(&0.0) {
-        return Vec::new();
+        return List::new();
     }
     // Set 0 is the ground, which holds every row with an excess; row i is element i + 1. Joining each
     // row to its first neighbour settles most matrices without reading the other entries.
@@ -60,7 +61,7 @@ fn floating_pieces(a: CsrRef<'_>, excess: &[f64]) -> Vec<(Range<u32>, u32)> {
         sets.flatten();
     }
 
-    let (mut runs, mut start, mut count) = (Vec::new(), 0, 0);
+    let (mut runs, mut start, mut count) = (List::new(), 0, 0);
     let mut number = first;
     for run in sets.0[1..].chunk_by(|p, q| p == q) {
         let (rows, leader) = (start..start + run.len() as u32, run[0].wrapping_sub(1));
@@ -77,8 +78,8 @@ fn floating_pieces(a: CsrRef<'_>, excess: &[f64]) -> Vec<(Range<u32>, u32)> {
 }
 
 /// The pairs of different sets that entries of `rows` connect, with many repeats left out.
-fn crossings(a: CsrRef<'_>, rows: Range<usize>, set: &[u32]) -> Vec<(u32, u32)> {
-    let mut pairs = Vec::new();
+fn crossings(a: CsrRef<'_>, rows: Range<usize>, set: &[u32]) -> List<(u32, u32)> {
+    let mut pairs = List::new();
     for i in rows {
         for (j, value) in a.lower(i) {
             if set[j] != set[i] && value != 0.0 && pairs.last() != Some(&(set[i], set[j])) {

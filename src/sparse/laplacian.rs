@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use super::csr::Csr;
 use super::matrix::{MAX_ENTRIES, Matrix};
 use crate::error::{Error, Result, require};
+use crate::runtime::List;
 use crate::runtime::ranks;
 
 /// D − W, where W holds the larger of each edge's two weights and no self-loops. Also counts the
@@ -23,7 +24,7 @@ pub(crate) fn laplacian(weights: Matrix<'_>) -> Result<(Csr<'static>, usize)> {
     let reversed = w.transposed();
     let (back, unequal) = (reversed.view(), AtomicUsize::new(0));
     let (shape, own) = ((w.rows(), w.rows()), weights.shape().0);
-    let laplacian = Csr::from_rows(shape, 2 * w.entries(), Vec::new, |edges, i, sink| {
+    let laplacian = Csr::from_rows(shape, 2 * w.entries(), List::new, |edges, i, sink| {
         edges.clear();
         let (mut out, mut into) = (w.row(i).peekable(), back.row(i).peekable());
         while let Some(j) = out.peek().into_iter().chain(into.peek()).map(|edge| edge.0).min() {

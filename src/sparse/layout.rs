@@ -9,9 +9,9 @@ use bytemuck::{Pod, Zeroable};
 
 use super::csr::{CsrRef, Entry};
 use super::spread::Border;
-use crate::runtime::Buffer;
 use crate::runtime::simd::{LANES, Real, accumulate, lanes, vectorized};
 use crate::runtime::threads::{self, chunk_len, ranges};
+use crate::runtime::{Buffer, List};
 
 pub(super) const WINDOW: usize = 256;
 const SLICES: usize = WINDOW / LANES;
@@ -168,7 +168,7 @@ impl Layout {
         let (x, len) = (x.as_chunks::<K>().0, WINDOW * height * K);
         let mut pass = |x: &[[T; K]], with_ghosts: bool| {
             threads::sum(self.chunks().zip(y.chunks_mut(self.chunk_len * len)), |(windows, y)| {
-                let (mut products, mut total) = (Vec::new(), [0.0; K]);
+                let (mut products, mut total) = (List::new(), [0.0; K]);
                 vectorized(
                     #[inline(always)]
                     || {

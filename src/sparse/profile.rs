@@ -2,6 +2,7 @@
 
 use super::csr::CsrRef;
 use super::survey::Survey;
+use crate::runtime::List;
 use crate::runtime::ranks;
 
 const SAMPLES: usize = 128;
@@ -23,7 +24,7 @@ pub(crate) struct Profile {
 impl Profile {
     pub(crate) fn new(a: CsrRef<'_>, survey: &Survey) -> Self {
         let (d, own) = (&*a.extended(&survey.diagonal), a.rows());
-        let rows: Vec<usize> = sample(own).filter(|&i| d[i] > 0.0).collect();
+        let rows: List<usize> = sample(own).filter(|&i| d[i] > 0.0).collect();
         let (mut positive, mut negative, mut reach) = (0.0, f64::MIN_POSITIVE, 1);
         for &i in &rows {
             for (j, value) in a.row(i).filter(|&(j, _)| j != i && d[j] > 0.0).take(256) {

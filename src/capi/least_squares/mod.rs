@@ -13,6 +13,7 @@ use super::pointer::{Reports, choice, fixed_text, input, object, output};
 use super::status::conjugo_status;
 use crate::error::require;
 use crate::least_squares::{self, Fit, FitError, Loss, Problem, Residuals, Statistics};
+use crate::runtime::copied;
 use crate::{Error, Result, Status};
 
 /// What replaces a squared residual. Each leaves the square at residuals of the size of its scale.
@@ -222,7 +223,7 @@ pub unsafe extern "C" fn conjugo_linear_least_squares(
 ) -> conjugo_status {
     guard(|| {
         let (a, report) = (object("a", a)?.view()?, Reports::new(report)?);
-        let b = input("b", b, a.shape().0)?.to_vec();
+        let b = copied(input("b", b, a.shape().0)?)?;
         let outcome =
             least_squares::linear(a, &b, damping, output("x", x, a.shape().1)?, &options_or_default(options));
         deliver(outcome, &report).map(drop)

@@ -15,6 +15,7 @@ use super::pointer::{Reports, input, object, output, with_pair};
 use super::status::conjugo_status;
 use crate::error::{Error, Result};
 use crate::minimize::{self, Problem, Report, Sum};
+use crate::runtime::copied;
 use crate::{Host, Space};
 
 /// How a minimisation went. It is written unless the call's status is negative.
@@ -43,7 +44,7 @@ fn overlap(a: *const f64, b: *const f64, len: usize) -> bool {
 /// A bound may double as the start `x`, and is then copied so that it does not change under the run.
 unsafe fn bound<'a>(name: &str, start: *const f64, len: usize, x: *const f64) -> Result<Cow<'a, [f64]>> {
     let given = optional(name, start, len)?;
-    Ok(if overlap(start, x, given.len()) { given.to_vec().into() } else { given.into() })
+    Ok(if overlap(start, x, given.len()) { copied(given)?.into() } else { given.into() })
 }
 
 unsafe fn deliver(

@@ -6,7 +6,7 @@ use super::plan::Plan;
 use super::{Blocks, Jacobians, Parameters, Residual};
 use crate::error::Result;
 use crate::least_squares::system::Layout;
-use crate::runtime::Buffer;
+use crate::runtime::{Buffer, List};
 use crate::sparse::NONE;
 
 /// Each manifold block's `plus_jacobian`.
@@ -14,7 +14,7 @@ use crate::sparse::NONE;
 pub(super) struct Charts {
     values: Buffer<f64>,
     /// Where each block's is, unless it is the identity. Empty if there are no manifolds.
-    starts: Vec<Option<usize>>,
+    starts: List<Option<usize>>,
 }
 
 /// a ← U a, for upper triangular U and `a` with `width` columns.
@@ -92,7 +92,7 @@ impl Blocks {
         let len = |id: usize| self.parameters[id].size as usize * self.parameters[id].tangent as usize;
         let ids = || (0..self.parameters.len()).filter(curved);
         let (mut values, mut starts) =
-            (Buffer::scratch(ids().map(len).sum()), vec![None; self.parameters.len()]);
+            (Buffer::scratch(ids().map(len).sum()), List::filled(self.parameters.len(), None));
         let mut at = 0;
         for id in ids() {
             let (parameter, chart) = (&self.parameters[id], &mut values[at..at + len(id)]);
@@ -107,7 +107,7 @@ impl Blocks {
                 (starts[id], at) = (Some(at), at + len(id));
             }
         }
-        Ok(Charts { values, starts: if at == 0 { Vec::new() } else { starts } })
+        Ok(Charts { values, starts: if at == 0 { List::new() } else { starts } })
     }
 
     /// Writes the weighted residuals and Jacobian of some terms, and returns their cost.
@@ -119,7 +119,7 @@ impl Blocks {
         [mut all_r, mut all_values]: [&mut [f64]; 2],
     ) -> Result<f64> {
         let (mut cost, kept) = (0.0, layout.kept() as u32);
-        let (mut spans, mut stored_spans, mut stored) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut spans, mut stored_spans, mut stored) = (List::new(), List::new(), List::new());
         for t in terms {
             let (residual, term) = (&self.residuals[plan.sources[t] as usize], layout.terms[t]);
             let (rows, ids) = (residual.rows as usize, self.links_of(residual));

@@ -22,6 +22,7 @@ use super::{Fit, FitError, Loss, Statistics, driver};
 use crate::error::{Result, require, require_finite};
 use crate::options::Options;
 use crate::report::Monitor;
+use crate::runtime::{copied, reserve};
 use crate::sparse::{MAX_DIMENSION, NONE};
 
 /// Names a parameter block. Ids count from zero and are never reused.
@@ -102,6 +103,8 @@ impl Blocks {
         );
         require_finite("values", values, values.len())?;
         let (at, size) = (self.values.len() as u32, values.len() as u32);
+        reserve(&mut self.values, values.len())?;
+        reserve(&mut self.parameters, 1)?;
         self.values.extend_from_slice(values);
         self.parameters.push(Parameter {
             at,
@@ -164,6 +167,7 @@ impl Blocks {
                 id.0
             );
         }
+        reserve(&mut self.manifolds, 1)?;
         for id in ids {
             let parameter = &mut self.parameters[id.0];
             (parameter.manifold, parameter.tangent) = (self.manifolds.len() as u32, tangent as u32);
@@ -180,7 +184,7 @@ impl Blocks {
             id.0
         );
         Bounds { lower, upper }.check(self.values(id)?)?;
-        self.bounds.insert(id.0, [lower.to_vec(), upper.to_vec()]);
+        self.bounds.insert(id.0, [copied(lower)?, copied(upper)?]);
         Ok(())
     }
 
@@ -220,6 +224,11 @@ impl Blocks {
         });
         let members: &mut dyn Any = &mut *self.families[family].1;
         let Members { costs, vacant } = members.downcast_mut::<Members<C>>().expect("found by its type");
+        reserve(&mut self.residuals, 1)?;
+        reserve(&mut self.links, ids.len())?;
+        reserve(costs, 1)?;
+        // Removal, which undoes a failed call, must not need memory.
+        reserve(vacant, costs.len() + 1 - vacant.len())?;
         let member = vacant.pop().unwrap_or_else(|| {
             costs.push(None);
             costs.len() as u32 - 1
@@ -247,6 +256,7 @@ impl Blocks {
         loss.check()?;
         self.residual(id)?;
         if self.losses.last() != Some(&loss) {
+            reserve(&mut self.losses, 1)?;
             self.losses.push(loss);
         }
         self.residuals[id.0].loss = self.losses.len() as u32 - 1;
@@ -258,6 +268,7 @@ impl Blocks {
         let (n, at) = (self.residual(id)?.rows as usize, self.roots.len());
         require_finite("the information matrix", information, n * n)?;
         require!(at + n * n < NONE as usize, "there are too many information matrices");
+        reserve(&mut self.roots, n * n)?;
         self.roots.resize(at + n * n, 0.0);
         upper_root(information, n, &mut self.roots[at..]).inspect_err(|_| self.roots.truncate(at))?;
         self.residuals[id.0].root = at as u32;

@@ -11,9 +11,9 @@ use crate::least_squares::local::{Bounds, Subproblem};
 use crate::least_squares::model::{Habits, Model, Step};
 use crate::least_squares::statistics::selected_inverse;
 use crate::least_squares::system::System;
-use crate::runtime::Buffer;
 use crate::runtime::simd::vectorized;
 use crate::runtime::threads::{self, chunk_len, ranges};
+use crate::runtime::{Buffer, List, copied};
 use crate::sparse::NONE;
 
 pub(super) struct BlockModel<'a> {
@@ -51,7 +51,7 @@ impl<'a> BlockModel<'a> {
         });
         let (residuals, position) =
             (Buffer::scratch(layout.end().row as usize), Buffer::scratch(plan.unknowns));
-        let (trial, system) = (blocks.values.clone(), System::new(layout));
+        let (trial, system) = (copied(&blocks.values)?, System::new(layout));
         Ok(Self { blocks, plan, system, trial, residuals, position, bounds, is_evaluated: false })
     }
 
@@ -149,7 +149,7 @@ impl Model for BlockModel<'_> {
         self.advance(step)?;
         let (blocks, sources, trial) = (&*self.blocks, &*self.plan.sources, &*self.trial);
         total(blocks.is_serial, self.term_chunks(), |terms| {
-            let (mut cost, mut r) = (0.0, Vec::new());
+            let (mut cost, mut r) = (0.0, List::new());
             for residual in sources[terms].iter().map(|&id| &blocks.residuals[id as usize]) {
                 r.resize(residual.rows as usize, 0.0);
                 blocks.call(residual, trial, &mut r, &mut Jacobians { values: &mut [], spans: &[] })?;

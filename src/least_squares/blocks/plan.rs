@@ -3,7 +3,7 @@
 use super::{Blocks, Parameter};
 use crate::error::{Result, require};
 use crate::least_squares::system::{Layout, TALLEST_TERM, Term, WIDEST_POINT};
-use crate::runtime::Buffer;
+use crate::runtime::{Buffer, List};
 use crate::sparse::NONE;
 
 pub(super) struct Plan {
@@ -20,14 +20,14 @@ fn moves(parameter: &Parameter) -> bool {
 
 /// Marks the points: blocks of the commonest small size, of which no two share a residual block. Of
 /// two that do, the one with more uses gives way. There are none unless they are most of the unknowns.
-fn find_points(blocks: &Blocks) -> (Vec<bool>, usize) {
+fn find_points(blocks: &Blocks) -> (List<bool>, usize) {
     let (mut by_size, mut unknowns) = ([0; WIDEST_POINT + 1], 0);
     for size in blocks.parameters.iter().filter(|p| moves(p)).map(|p| p.tangent as usize) {
         unknowns += size;
         by_size.get_mut(size).into_iter().for_each(|total| *total += size);
     }
     let size = (1..=WIDEST_POINT).max_by_key(|&size| by_size[size]).unwrap_or(0);
-    let mut is_point: Vec<bool> =
+    let mut is_point: List<bool> =
         blocks.parameters.iter().map(|p| moves(p) && p.tangent as usize == size).collect();
     for residual in blocks.residuals.iter().filter(|residual| residual.rows > 0) {
         let mut holder: Option<usize> = None;
@@ -59,7 +59,7 @@ pub(super) fn plan(blocks: &Blocks) -> Result<(Plan, Layout)> {
     // Each moving block's number among the nodes, or among the points.
     let (mut number, mut columns) =
         (Buffer::filled(parameters.len(), NONE), Buffer::filled(parameters.len(), NONE));
-    let (mut nodes, mut first_terms) = (vec![0], vec![0]);
+    let (mut nodes, mut first_terms) = (List::filled(1, 0), List::filled(1, 0));
     for (id, parameter) in parameters.iter().enumerate().filter(|&(id, p)| moves(p) && !is_point[id]) {
         (number[id], columns[id]) = (nodes.len() as u32 - 1, nodes[nodes.len() - 1]);
         nodes.push(columns[id] + parameter.tangent);
@@ -67,7 +67,8 @@ pub(super) fn plan(blocks: &Blocks) -> Result<(Plan, Layout)> {
     let mut unknowns = nodes[nodes.len() - 1] as usize;
     for (id, parameter) in parameters.iter().enumerate().filter(|&(id, _)| is_point[id]) {
         (number[id], columns[id]) = (first_terms.len() as u32 - 1, unknowns as u32);
-        first_terms.push(first_terms[first_terms.len() - 1] + parameter.uses);
+        let end = first_terms[first_terms.len() - 1] + parameter.uses;
+        first_terms.push(end);
         unknowns += point_size;
     }
 

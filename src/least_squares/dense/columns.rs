@@ -3,10 +3,15 @@
 //! faer decomposes all but the narrowest. On those its set-up takes longer than the residuals of a
 //! small curve fit do, and two short textbook loops are several times faster.
 
-use faer::MatRef;
+use faer::diag::DiagMut;
+use faer::linalg::qr::no_pivoting::factor as qr;
+use faer::linalg::svd::{self, ComputeSvdVectors::Thin};
+use faer::{MatMut, MatRef, Par};
 
 use crate::error::{Result, require};
+use crate::runtime::List;
 use crate::runtime::simd::{self, vectorized};
+use crate::runtime::with_stack;
 
 /// The most columns of a narrow matrix.
 const NARROW: usize = 8;
@@ -22,17 +27,33 @@ fn add(a: f64, x: &[f64], y: &mut [f64]) {
     y.iter_mut().zip(x).for_each(|(y, x)| *y += a * x);
 }
 
+/// Leaves R in the upper triangle.
+fn reflect(a: MatMut<'_, f64>) {
+    let (m, n) = a.shape();
+    let block = qr::recommended_block_size::<f64>(m, n);
+    let needed = qr::qr_in_place_scratch::<f64>(m, n, block, Par::Seq, Default::default());
+    let mut factors = List::filled(block * m.min(n), 0.0);
+    let factors = MatMut::from_column_major_slice_mut(&mut factors, block, m.min(n));
+    with_stack(needed, |stack| qr::qr_in_place(a, factors, Par::Seq, stack, Default::default()));
+}
+
 /// A matrix with at least one row.
 pub(super) struct Columns {
     rows: usize,
-    pub values: Vec<f64>,
+    pub values: List<f64>,
 }
 
 impl Columns {
     pub(super) fn from_fn(rows: usize, columns: usize, entry: impl Fn(usize, usize) -> f64) -> Self {
-        let mut values = Vec::with_capacity(rows * columns);
+        let mut values = List::new();
+        values.reserve(rows * columns);
         (0..columns).for_each(|j| values.extend((0..rows).map(|i| entry(i, j))));
         Self { rows, values }
+    }
+
+    fn view(&mut self) -> MatMut<'_, f64> {
+        let columns = self.iter().len();
+        MatMut::from_column_major_slice_mut(&mut self.values, self.rows, columns)
     }
 
     pub(super) fn rows(&self) -> usize {
@@ -58,8 +79,8 @@ impl Columns {
     pub(super) fn triangular(both: &mut [f64], m: usize) -> Self {
         let n = both.len() / m - 1;
         if n > 3 * NARROW {
-            let qr = MatRef::from_column_major_slice(both, m, n + 1).qr();
-            return Self::from_fn(m.min(n), n + 1, |i, j| qr.thin_R()[(i, j)]);
+            reflect(MatMut::from_column_major_slice_mut(both, m, n + 1));
+            return Self::from_fn(m.min(n), n + 1, |i, j| if i <= j { both[j * m + i] } else { 0.0 });
         }
         // With r as a last column, modified Gram-Schmidt is as stable as reflections (Björck, 1967).
         let mut top = Self::from_fn(n, n + 1, |_, _| 0.0);
@@ -90,10 +111,15 @@ impl Columns {
         let (m, n, size) = (self.rows, self.iter().len(), dot(&self.values, &self.values));
         require!(size.is_finite(), "{TOO_WIDE}");
         if n > NARROW {
-            let svd = MatRef::from_column_major_slice(&self.values, m, n).thin_svd();
-            let svd = svd.map_err(|_| crate::Error::Invalid(TOO_WIDE.into()))?;
-            let images = Self::from_fn(m, m.min(n), |i, k| svd.U()[(i, k)] * svd.S()[k]);
-            return Ok([images, Self::from_fn(n, m.min(n), |j, k| svd.V()[(j, k)])]);
+            let [mut u, mut s, mut v] = [m, 1, n].map(|rows| Self::from_fn(rows, m.min(n), |_, _| 0.0));
+            let (a, sizes) =
+                (MatRef::from_column_major_slice(&self.values, m, n), DiagMut::from_slice_mut(&mut s.values));
+            let needed = svd::svd_scratch::<f64>(m, n, Thin, Thin, Par::Seq, Default::default());
+            let outcome = with_stack(needed, |stack| {
+                svd::svd(a, sizes, Some(u.view()), Some(v.view()), Par::Seq, stack, Default::default())
+            });
+            require!(outcome.is_ok(), "{TOO_WIDE}");
+            return Ok([Self::from_fn(m, m.min(n), |i, k| u.column(k)[i] * s.values[k]), v]);
         }
         // Rotates pairs of columns until all are orthogonal (Hestenes, 1958).
         let mut v = Self::from_fn(n, n, |i, j| f64::from(i == j));

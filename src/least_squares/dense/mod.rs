@@ -18,7 +18,7 @@ use super::statistics::Inverse;
 use crate::error::{Error, Result, require};
 use crate::options::FitMethod;
 use crate::runtime::threads::{self, ranges};
-use crate::runtime::{Buffer, available_bytes};
+use crate::runtime::{Buffer, List, available_bytes};
 
 pub(super) struct Dense {
     /// By columns.
@@ -68,7 +68,7 @@ fn factorize(jacobian: &[f64], r: &[f64]) -> Columns {
 
 impl Dense {
     pub(super) fn new(m: usize, n: usize, method: FitMethod) -> Result<Self> {
-        // faer aborts when it is refused memory, so ask first.
+        // The system may grant more memory than it has, so ask first.
         let bytes = (5 * m + 10 * n).saturating_mul(n).saturating_mul(8);
         if bytes > 1 << 28 && available_bytes().is_some_and(|available| bytes > available) {
             return Err(Error::OutOfMemory { bytes });
@@ -210,7 +210,8 @@ impl Backend for Dense {
             |i: usize, j: usize| kept().map(|(v, c)| v[i] * v[j] / c).sum::<f64>() / (scale[i] * scale[j]);
         let is_loose = |&j: &usize| 1.0 - kept().map(|(v, _)| v[j] * v[j]).sum::<f64>() > 1e-10;
         Ok(Inverse {
-            entries: chosen.iter().flat_map(|&i| chosen.iter().map(move |&j| entry(i, j))).collect(),
+            entries: List::from_iter(chosen.iter().flat_map(|&i| chosen.iter().map(move |&j| entry(i, j))))
+                .into_vec(),
             undetermined: chosen.iter().map(is_loose).collect(),
             rank: Some(kept().count()),
         })

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use super::kernels::with_sizes;
 use super::layout::{Layout, TALLEST_TERM, WIDEST_POINT};
 use crate::precondition::{Cholesky, Grounding, Ordering, Symbolic};
-use crate::runtime::Buffer;
 use crate::runtime::threads::{self, Scratch, chunk_len, ranges};
+use crate::runtime::{Buffer, List};
 use crate::sparse::{Csr, CsrRef, Matrix, NONE};
 use crate::{Operator, Options, Preconditioner, Result, Solver};
 
@@ -49,7 +49,7 @@ impl Formed {
         let nothing = vec![(); layout.cells.len()];
         let cells = CsrRef::new(nodes, &first_cells, &layout.cells, &nothing);
         let terms = cells.transposed();
-        let scratch = || (Buffer::filled(nodes, NONE), Vec::new());
+        let scratch = || (Buffer::filled(nodes, NONE), List::new());
         let graph =
             Csr::from_rows((nodes, nodes), 8 * cells.entries(), scratch, |(seen_by, row), i, sink| {
                 row.clear();
@@ -60,7 +60,8 @@ impl Formed {
                     let near = &layout.cells[first_cells[start] as usize..first_cells[end] as usize];
                     row.extend(
                         near.iter()
-                            .filter(|&&j| std::mem::replace(&mut seen_by[j as usize], i as u32) != i as u32),
+                            .copied()
+                            .filter(|&j| std::mem::replace(&mut seen_by[j as usize], i as u32) != i as u32),
                     );
                 }
                 row.sort_unstable();

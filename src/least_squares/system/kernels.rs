@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use super::layout::{Layout, Part, WIDEST_POINT};
 use super::small::{add_once, add_rows, dot, invert};
+use crate::runtime::List;
 use crate::runtime::simd::lanes;
 use crate::runtime::threads::ranges;
 use crate::sparse::NONE;
@@ -153,7 +154,7 @@ impl<'a, const R: usize, const K: usize, const E: usize> Jacobian<'a, R, K, E> {
         if let ((1, 1, 0), Some(x), Some(y)) = ((R, K, E), x, &mut y) {
             return self.sweep_scalars(part, x, y);
         }
-        let (mut image, mut own) = (Vec::new(), Vec::new());
+        let (mut image, mut own) = (List::new(), List::new());
         for tile in ranges(part.terms.len(), TILE) {
             let Part { terms, points } =
                 layout.part(part.terms.start + tile.start..part.terms.start + tile.end);
@@ -278,7 +279,7 @@ impl<'a, const R: usize, const K: usize, const E: usize> Jacobian<'a, R, K, E> {
     /// Adds the part's share of JᵀJ x to `y`, for the nodes, and writes it to `w`, for its points.
     #[inline(always)]
     pub(super) fn multiply(self, part: &Part, x: &[f64], y: &mut [f64], w: &mut [f64]) {
-        let (e, mut image) = (self.point_size(), Vec::new());
+        let (e, mut image) = (self.point_size(), List::new());
         w.fill(0.0);
         for t in part.terms.clone() {
             let term = self.term(t);

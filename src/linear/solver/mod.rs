@@ -124,7 +124,7 @@ impl<'a> Solver<'a> {
             Some(kind),
         )?;
         let fixed = Fixed::new(n, problem.fixed.0, problem.fixed.1, base)?;
-        let masked = |callback| Masked { callback, fixed: fixed.unknowns.clone() };
+        let masked = |callback| Masked { callback, fixed: Buffer::copy_of(&fixed.unknowns) };
         let own = problem.preconditioner.map(masked);
         let map = match problem.given {
             Given::Matrix(a) => Map::Matrix(Box::new(keep(Assembled::new(a, false, &fixed, None)?))),

@@ -4,12 +4,13 @@
 //! that, and the oldest takes its row away, so no step has to wait for a substitution.
 
 use super::panels::{Block, Panels};
+use crate::runtime::List;
 use crate::runtime::simd::LANES;
 
 pub(super) struct Compact {
     memory: usize,
     /// Three vectors, then R⁻¹, R⁻ᵀ and YᵀY.
-    storage: Vec<Block>,
+    storage: List<Block>,
     /// Each pair's sᵀy, times its true ‖s‖ / ‖y‖ over the stored one.
     diagonal: Vec<f64>,
 }
@@ -25,7 +26,7 @@ fn parts(storage: &mut [Block], n: usize) -> ([&mut [Block]; 3], [Panels<'_>; 3]
 
 impl Compact {
     pub(super) fn new(memory: usize) -> Self {
-        let storage = vec![[0.0; LANES]; 3 * memory.div_ceil(LANES) * (memory + 1)];
+        let storage = List::filled(3 * memory.div_ceil(LANES) * (memory + 1), [0.0; LANES]);
         Self { memory, storage, diagonal: vec![0.0; memory] }
     }
 

@@ -3,14 +3,14 @@
 //! One that is not positive definite has τ times its own diagonal added until it is, which keeps
 //! the direction independent of each unknown's units. Held unknowns lose their couplings.
 
-use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::dyn_stack::MemStack;
 use faer::linalg::cholesky::llt;
 use faer::{MatMut, MatRef, Par};
 
 use crate::error::{Error, Result};
 use crate::linear::Solver;
 use crate::options::Options;
-use crate::runtime::Buffer;
+use crate::runtime::{Buffer, with_stack};
 use crate::sparse::{Csr, CsrRef, Matrix};
 
 /// The values of τ to try. The second mends a Hessian that is only singular.
@@ -39,8 +39,7 @@ impl DenseFactor {
     /// τ, or None if none will do.
     pub(crate) fn factorize(&mut self, h: &[f64], n: usize, is_free: impl Fn(usize) -> bool) -> Option<f64> {
         let largest = h.iter().fold(0.0, |largest: f64, entry| largest.max(entry.abs()));
-        let mut memory =
-            MemBuffer::new(llt::factor::cholesky_in_place_scratch::<f64>(n, Par::Seq, Default::default()));
+        let needed = llt::factor::cholesky_in_place_scratch::<f64>(n, Par::Seq, Default::default());
         let factor = self.0.at_least(n * n);
         shifts().find(|&tau| {
             for (i, row) in h.chunks_exact(n).enumerate() {
@@ -50,10 +49,17 @@ impl DenseFactor {
                 let shifted = row[i] + tau * stiffness(row[i], row.iter().copied(), largest);
                 factor[i * n + i] = if is_free(i) { shifted } else { 1.0 };
             }
-            let (matrix, stack) =
-                (MatMut::from_column_major_slice_mut(factor, n, n), MemStack::new(&mut memory));
-            llt::factor::cholesky_in_place(matrix, Default::default(), Par::Seq, stack, Default::default())
+            let matrix = MatMut::from_column_major_slice_mut(factor, n, n);
+            with_stack(needed, |stack| {
+                llt::factor::cholesky_in_place(
+                    matrix,
+                    Default::default(),
+                    Par::Seq,
+                    stack,
+                    Default::default(),
+                )
                 .is_ok()
+            })
         })
     }
 

@@ -17,7 +17,7 @@ use crate::error::Result;
 use crate::operator::Operator;
 use crate::runtime::simd::{self, lanes, vectorized};
 use crate::runtime::threads::{self, Scratch};
-use crate::runtime::{Buffer, lock};
+use crate::runtime::{Buffer, List, lock};
 use crate::space::Host;
 use crate::sparse::CsrRef;
 
@@ -48,11 +48,11 @@ impl Cholesky {
         let mut springs = Buffer::<f64>::zeros(a.rows());
         grounding.unknowns.iter().for_each(|&i| springs[tree.position[i as usize] as usize] = 1.0);
         let stiffness = Buffer::map_of(&tree.order, |&i| grounding.stiffness[i as usize]);
-        let updates: Vec<Mutex<Option<Buffer<f64>>>> =
+        let updates: List<Mutex<Option<Buffer<f64>>>> =
             tree.supernodes.iter().map(|_| Mutex::default()).collect();
-        let places = Scratch::new(|| (Buffer::<u32>::scratch(a.rows()), Vec::new()));
+        let places = Scratch::new(|| (Buffer::<u32>::scratch(a.rows()), List::new()));
 
-        let eliminate = |(task, mut values): (&Vec<u32>, &mut [f64])| {
+        let eliminate = |(task, mut values): (&List<u32>, &mut [f64])| {
             places.with(|(place, relative)| {
                 for &s in task {
                     let node = &tree.supernodes[s as usize];
@@ -85,7 +85,7 @@ impl Cholesky {
             });
         };
         let mut values = Buffer::scratch(tree.entries);
-        let len = |task: &Vec<u32>| task.iter().map(|&s| tree.supernodes[s as usize].len()).sum();
+        let len = |task: &List<u32>| task.iter().map(|&s| tree.supernodes[s as usize].len()).sum();
         let mut tasks: Vec<_> =
             tree.tasks.iter().zip(threads::split(&mut values, tree.tasks.iter().map(len))).collect();
         let trunk = tasks.pop();

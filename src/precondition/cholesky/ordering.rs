@@ -1,19 +1,16 @@
 //! A fill-reducing order, and what factorising in it would cost.
 
-use std::mem::MaybeUninit;
-
-use faer::dyn_stack::MemStack;
 use faer::sparse::SymbolicSparseColMatRef;
 use faer::sparse::linalg::amd;
 
-use crate::runtime::{Buffer, out_of_memory};
+use crate::runtime::{Buffer, List, out_of_memory, with_stack};
 use crate::sparse::{Csr, CsrRef};
 
 /// Approximate minimum degree (Amestoy, Davis and Duff, 1996) on the graph of nodes. A node is a
 /// run of consecutive rows with the same pattern, such as the unknowns of a mesh point.
 pub(crate) struct Ordering {
     /// Each node's first row, and then the number of rows.
-    pub(super) first_rows: Vec<u32>,
+    pub(super) first_rows: List<u32>,
     /// Symmetric, with sorted rows.
     pub(super) graph: Csr<'static, ()>,
     /// The nodes in the order of elimination, and the inverse of that.
@@ -29,7 +26,7 @@ impl Ordering {
     /// `a` has sorted rows.
     pub(crate) fn new(a: CsrRef<'_>) -> Self {
         let starts_node = |&i: &usize| i == 0 || i == a.rows() || a.columns_of(i) != a.columns_of(i - 1);
-        let first_rows: Vec<u32> = (0..=a.rows()).filter(starts_node).map(|i| i as u32).collect();
+        let first_rows: List<u32> = (0..=a.rows()).filter(starts_node).map(|i| i as u32).collect();
         let nodes = first_rows.len() - 1;
         let mut node_of = Buffer::<u32>::scratch(a.rows());
         for (node, rows) in first_rows.windows(2).enumerate() {
@@ -49,15 +46,17 @@ impl Ordering {
         .with_symmetric_pattern();
 
         let (g, [mut order, mut position]) = (graph.view(), [(); 2].map(|()| Buffer::scratch(nodes)));
-        let bytes = amd::order_scratch::<u32>(nodes, g.entries()).unaligned_bytes_required();
-        let mut scratch = Vec::<u8>::new();
-        scratch.try_reserve_exact(bytes).unwrap_or_else(|_| out_of_memory(bytes));
-        let scratch: &mut [MaybeUninit<u8>] = scratch.spare_capacity_mut();
+        let needed = amd::order_scratch::<u32>(nodes, g.entries());
+        let bytes = needed.unaligned_bytes_required();
+        // AMD indexes its work space with `i32`, and checks only part of that. No such factor would fit.
+        if g.entries() + g.entries() / 5 + nodes >= i32::MAX as usize {
+            out_of_memory(bytes);
+        }
         let pattern = SymbolicSparseColMatRef::new_checked(nodes, nodes, g.start, None, g.index);
-        // It fails only when its 31-bit work space overflows, far past any factor that would fit.
-        let count =
-            amd::order(&mut order, &mut position, pattern, amd::Control::default(), MemStack::new(scratch))
-                .unwrap_or_else(|_| out_of_memory(bytes));
+        let count = with_stack(needed, |stack| {
+            amd::order(&mut order, &mut position, pattern, amd::Control::default(), stack)
+        })
+        .unwrap_or_else(|_| out_of_memory(bytes));
 
         let size = a.rows() as f64 / nodes.max(1) as f64;
         let entries = (count.n_div + nodes as f64) * size * size;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::ordering::Ordering;
-use crate::runtime::Buffer;
+use crate::runtime::{Buffer, List};
 use crate::sparse::NONE;
 
 /// Consecutive columns that are stored with the same rows.
@@ -44,10 +44,10 @@ pub(crate) struct Symbolic {
     pub(super) order: Buffer<u32>,
     pub(super) position: Buffer<u32>,
     /// Children come before their parents.
-    pub(super) supernodes: Vec<Supernode>,
-    rows: Vec<u32>,
+    pub(super) supernodes: List<Supernode>,
+    rows: List<u32>,
     /// Lists of supernodes. All but the last are independent; the last is the trunk above them.
-    pub(super) tasks: Vec<Vec<u32>>,
+    pub(super) tasks: List<List<u32>>,
     pub(super) entries: usize,
     pub(super) tallest: usize,
 }
@@ -62,9 +62,9 @@ impl Symbolic {
         let mut tree = Self {
             order,
             position,
-            supernodes: Vec::new(),
-            rows: Vec::new(),
-            tasks: Vec::new(),
+            supernodes: List::new(),
+            rows: List::new(),
+            tasks: List::new(),
             entries: 0,
             tallest: 0,
         };
@@ -90,12 +90,12 @@ impl Symbolic {
     /// supernode takes in the following nodes for as long as that stores few extra zeros.
     fn find_supernodes(&mut self, ordering: &Ordering) {
         let (graph, nodes) = (ordering.graph.view(), ordering.order.len());
-        let sizes: Vec<usize> = (0..nodes).map(|k| ordering.rows(k).len()).collect();
+        let sizes: List<usize> = (0..nodes).map(|k| ordering.rows(k).len()).collect();
         let first_column = |tree: &Self, k: usize| tree.position[ordering.rows(k).start as usize];
         // Patterns in nodes, for each finished supernode; and the supernodes waiting at each node.
-        let (mut patterns, mut pattern_starts) = (Vec::<u32>::new(), vec![0]);
-        let (mut waiting, mut seen_by) = (vec![NONE; nodes], vec![NONE; nodes]);
-        let (mut pattern, mut k) = (Vec::<u32>::new(), 0);
+        let (mut patterns, mut pattern_starts) = (List::<u32>::new(), List::filled(1, 0));
+        let (mut waiting, mut seen_by) = (List::filled(nodes, NONE), List::filled(nodes, NONE));
+        let (mut pattern, mut k) = (List::<u32>::new(), 0);
         while k < nodes {
             let (s, first) = (self.supernodes.len() as u32, k);
             let (mut width, mut height, mut zeros, mut first_child) = (0, sizes[k], 0, NONE);
@@ -133,7 +133,7 @@ impl Symbolic {
 
             pattern.retain(|&node| node as usize >= k);
             pattern.sort_unstable();
-            patterns.extend(&pattern);
+            patterns.extend(pattern.iter().copied());
             pattern_starts.push(patterns.len());
             let start = self.rows.len();
             for &node in &pattern {
@@ -157,15 +157,15 @@ impl Symbolic {
 
     /// Groups whole subtrees into tasks of similar work, and lays the panels out task by task.
     fn divide(&mut self) {
-        let (mut subtree_work, mut total) = (Vec::<f64>::with_capacity(self.supernodes.len()), 0.0);
+        let (mut subtree_work, mut total) = (List::<f64>::new(), 0.0);
         for node in &self.supernodes {
-            subtree_work
-                .push(node.work() + self.children(node).map(|child| subtree_work[child]).sum::<f64>());
+            let below: f64 = self.children(node).map(|child| subtree_work[child]).sum();
+            subtree_work.push(node.work() + below);
             total += node.work();
         }
         let share = (total / 12.0).max(2e6);
-        let (mut task_of, mut filled) = (vec![NONE; self.supernodes.len()], f64::INFINITY);
-        let mut trunk = Vec::new();
+        let (mut task_of, mut filled) = (List::filled(self.supernodes.len(), NONE), f64::INFINITY);
+        let mut trunk = List::new();
         for (s, node) in self.supernodes.iter().enumerate().rev() {
             if subtree_work[s] > share {
                 trunk.push(s as u32);
@@ -173,7 +173,7 @@ impl Symbolic {
             }
             if task_of[s] == NONE {
                 if filled + subtree_work[s] > share / 2.0 {
-                    self.tasks.push(Vec::new());
+                    self.tasks.push(List::new());
                     filled = 0.0;
                 }
                 filled += subtree_work[s];
@@ -183,7 +183,7 @@ impl Symbolic {
             self.tasks[task_of[s] as usize].push(s as u32);
         }
         self.tasks.push(trunk);
-        for task in &mut self.tasks {
+        for task in self.tasks.iter_mut() {
             task.reverse();
             for &s in &*task {
                 let node = &mut self.supernodes[s as usize];

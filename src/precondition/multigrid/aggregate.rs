@@ -5,7 +5,7 @@ use std::hint::select_unpredictable;
 use super::LEAST_PER_RANK;
 use super::greedy::{Band, rank_leaders, sweep};
 use super::strength::Graph;
-use crate::runtime::{Buffer, ranks, threads};
+use crate::runtime::{Buffer, List, ranks, threads};
 use crate::sparse::{Csr, Halo, NONE, Names};
 
 /// The seed of a row that another rank has claimed.
@@ -122,7 +122,7 @@ fn nearest(graph: Graph<'_>, i: usize, threshold: f32, aggregate: &[u32]) -> u32
 /// Each row that is still free goes with its strongest neighbour.
 fn pair_the_rest(graph: Graph<'_>, thresholds: &[f32], of: &mut [u32], count: &mut usize) {
     let (rows, is_free) = (graph.a.rows(), |of: &[u32], i: usize| of[i] == NONE && thresholds[i].is_finite());
-    let free = threads::map(graph.a.chunks(), |rows| rows.filter(|&i| is_free(of, i)).collect::<Vec<_>>());
+    let free = threads::map(graph.a.chunks(), |rows| rows.filter(|&i| is_free(of, i)).collect::<List<_>>());
     for i in free.into_iter().flatten() {
         if is_free(of, i) {
             let (j, _) =

@@ -11,9 +11,9 @@ use super::LEAST_PER_RANK;
 use super::galerkin::galerkin;
 use super::greedy::{rank_leaders, sweep};
 use super::strength::Graph;
-use crate::runtime::Buffer;
 use crate::runtime::simd::lanes;
 use crate::runtime::threads::{self, Scratch};
+use crate::runtime::{Buffer, List};
 use crate::sparse::{Accumulator, Csr, CsrRef, NONE, Names, Survey};
 
 /// The most coarse points that one unknown interpolates from.
@@ -57,8 +57,8 @@ impl Interpolation {
         a.halo.inspect(|halo| halo.share_holding(&mut direct, &mut names, Row::used_columns));
 
         let count = names.len();
-        let scratch = Scratch::new(|| (Accumulator::<f64>::new(count), Terms::default(), Vec::new()));
-        let interpolate = |(sums, terms, strong): &mut (Accumulator<f64>, Terms, Vec<_>), i: usize| {
+        let scratch = Scratch::new(|| (Accumulator::<f64>::new(count), Terms::default(), List::new()));
+        let interpolate = |(sums, terms, strong): &mut (Accumulator<f64>, Terms, List<_>), i: usize| {
             if point[i] != NONE {
                 return direct[i].scaled_to(1.0);
             }
@@ -147,10 +147,11 @@ fn strong_edges<'l>(
     graph: Graph<'_>,
     i: usize,
     threshold: f32,
-    list: &'l mut Vec<(u32, f32)>,
+    list: &'l mut List<(u32, f32)>,
 ) -> &'l [(u32, f32)] {
     let (edges, mut len) = (graph.edges(i), 0);
-    list.resize(list.len().max(edges.len()), (0, 0.0));
+    let room = list.len().max(edges.len());
+    list.resize(room, (0, 0.0));
     for (j, weight) in edges {
         list[len] = (j as u32, weight);
         len += usize::from(weight >= threshold);
@@ -162,8 +163,8 @@ fn strong_edges<'l>(
 /// length, so that no branch depends on that length.
 #[derive(Default)]
 struct Terms {
-    columns: Vec<u32>,
-    values: Vec<f64>,
+    columns: List<u32>,
+    values: List<f64>,
     len: usize,
 }
 

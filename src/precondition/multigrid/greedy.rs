@@ -1,6 +1,6 @@
 //! Greedy choices among neighbours, made in parallel.
 
-use crate::runtime::{Buffer, threads};
+use crate::runtime::{Buffer, List, threads};
 use crate::sparse::{CsrRef, NONE, sample};
 
 /// The states of some consecutive rows.
@@ -44,7 +44,7 @@ pub(super) fn sweep(
         threads::ranges(a.rows(), len).zip(states[..a.rows()].chunks_mut(len)),
         |(rows, states)| {
             let mut band = Band { first: rows.start, states };
-            rows.filter(|&i| visit(i, &mut band).is_none()).collect::<Vec<_>>()
+            rows.filter(|&i| visit(i, &mut band).is_none()).collect::<List<_>>()
         },
     );
     let finish = |states: &mut [u32]| {

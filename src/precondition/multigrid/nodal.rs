@@ -11,7 +11,7 @@ use super::level::{Level, Map, Scales, Smoother};
 use super::strength::Graph;
 use super::{COARSEST, Finest};
 use crate::runtime::simd::{lanes, vectorized};
-use crate::runtime::{Buffer, ranks, threads};
+use crate::runtime::{Buffer, List, ranks, threads};
 use crate::sparse::{Accumulator, Blocked, Csr, CsrRef, NONE, Names, Survey, to_blocks};
 
 /// An edge is strong if it has this share of the size of its row's largest.
@@ -194,7 +194,7 @@ fn fit_modes<const B: usize, const K: usize>(
         members.chunks().map(|chunk| (members.start[chunk.end] - members.start[chunk.start]) as usize);
     let outputs = threads::split(&mut q, lengths).zip(r.chunks_mut(members.chunk_len()));
     threads::for_each(members.chunks().zip(outputs), |(chunk, (mut q, r))| {
-        let mut weights = Vec::new();
+        let mut weights = List::new();
         for (c, r) in chunk.zip(r) {
             weights.clear();
             weights.extend(members.columns_of(c).iter().flat_map(|&node| weight[node as usize]));

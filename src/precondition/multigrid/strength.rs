@@ -1,6 +1,6 @@
 //! Which neighbours an unknown's smooth error follows (Ruge and Stüben, 1987).
 
-use crate::runtime::{Buffer, ranks};
+use crate::runtime::{Buffer, List, ranks};
 use crate::sparse::{CsrRef, sample};
 
 /// The connections of a matrix, as positive single-precision weights where its entries are negative.
@@ -15,7 +15,7 @@ impl<'a> Graph<'a> {
     pub(super) fn new(a: CsrRef<'a>) -> Self {
         let weights = sample(a.rows()).map(|i| a.row(i).fold(0.0, |most, (_, value)| f64::max(most, -value)));
         let own = median(weights.filter(|&weight| weight > 0.0).collect());
-        Self { a, unit: median(ranks::gather(own.as_slice())).map_or(1.0, f64::recip) }
+        Self { a, unit: median(ranks::gather(own.as_slice()).into_iter().collect()).map_or(1.0, f64::recip) }
     }
 
     #[inline(always)]
@@ -62,7 +62,7 @@ impl<'a> Graph<'a> {
     }
 }
 
-fn median(mut values: Vec<f64>) -> Option<f64> {
-    values.sort_by(f64::total_cmp);
+fn median(mut values: List<f64>) -> Option<f64> {
+    values.sort_unstable_by(f64::total_cmp);
     values.get(values.len() / 2).copied()
 }
