@@ -139,11 +139,13 @@ pub(super) struct FunctionModel<'p, 'a> {
     backend: Box<dyn Backend>,
     /// The squared norms of a dense Jacobian's columns, at the last linearisation.
     squares: Vec<f64>,
+    is_wide: bool,
 }
 
 impl<'p, 'a> FunctionModel<'p, 'a> {
     pub(super) fn new(function: Function<'p, 'a>, backend: Box<dyn Backend>) -> Self {
-        Self { function, backend, squares: Vec::new() }
+        let is_wide = ranks::total(function.problem.count) < ranks::total(function.x.len());
+        Self { function, backend, squares: Vec::new(), is_wide }
     }
 
     /// The statistics of a fit that has converged.
@@ -186,6 +188,7 @@ impl Model for FunctionModel<'_, '_> {
             is_dense: condition.is_some(),
             is_iterative: condition.is_none(),
             is_linear: self.function.problem.is_linear,
+            is_wide: self.is_wide,
             is_blurred: condition.is_some_and(|condition| condition * self.function.jacobian_error() > 2e-5),
             first_damping: 1e-4,
             probes: differences.map_or(0, Differences::probes),

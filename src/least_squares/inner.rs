@@ -20,8 +20,6 @@ pub(super) struct Decrease {
     pub is_satisfied: bool,
     slack: f64,
     limit: usize,
-    /// rᵀr at which nothing is left to solve.
-    floor: f64,
 }
 
 impl Rule<Host> for Decrease {
@@ -29,8 +27,8 @@ impl Rule<Host> for Decrease {
         let Some(step) = step else { return [true] };
         let gain = 0.5 * step.alpha * step.rho;
         (self.total, self.iterations) = (self.total + gain, self.iterations + 1);
-        self.is_satisfied =
-            self.iterations as f64 * gain <= self.slack * self.total || step.residual_squared <= self.floor;
+        // rᵀr has no say, since one parameter's units can make it all.
+        self.is_satisfied = self.iterations as f64 * gain <= self.slack * self.total;
         [self.is_satisfied || self.iterations >= self.limit]
     }
 }
@@ -44,12 +42,14 @@ pub(super) fn descend(
     limit: usize,
 ) -> Result<Decrease> {
     let space = Host::new(x.len());
-    let [squares] = ranks::sum(space.dot(&cg.r, &cg.r));
-    let mut rule =
-        Decrease { total: 0.0, iterations: 0, is_satisfied: true, slack, limit, floor: 1e-40 * squares };
-    if cg.iterate(&space, a, m, x, [squares != 0.0], &mut rule)? == [Ending::NotFinite] {
+    let [largest] = ranks::max(space.largest(&cg.r));
+    let mut rule = Decrease { total: 0.0, iterations: 0, is_satisfied: true, slack, limit };
+    match cg.iterate(&space, a, m, x, [largest != 0.0], &mut rule)? {
         // The little that was gained before must not pass for all that there is.
-        rule.total = f64::NAN;
+        [Ending::NotFinite] => rule.total = f64::NAN,
+        // rᵀz is zero too when nothing is left to solve.
+        [Ending::IndefinitePreconditioner] => rule.is_satisfied |= ranks::max(space.largest(&cg.r)) == [0.0],
+        _ => {}
     }
     Ok(rule)
 }

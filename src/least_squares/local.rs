@@ -179,8 +179,13 @@ impl Local {
     }
 
     pub(super) fn halve(&mut self, model: &mut dyn Model, step: Step) -> Result<Step> {
-        threads::for_chunks(&mut self.step, |_, step| step.iter_mut().for_each(|p| *p *= 0.5));
-        Ok(Step { predicted: model.decrease(&self.gradient, &self.step)?, ..step })
+        Ok(Step { predicted: self.stretch(model, 0.5)?, ..step })
+    }
+
+    /// Multiplies the step by `factor`. Returns how far the model then falls.
+    pub(super) fn stretch(&mut self, model: &mut dyn Model, factor: f64) -> Result<f64> {
+        threads::for_chunks(&mut self.step, |_, step| step.iter_mut().for_each(|p| *p *= factor));
+        model.decrease(&self.gradient, &self.step)
     }
 
     /// ‖Dp‖, and whether the step changes no parameter by more than `share` of it.

@@ -35,6 +35,8 @@ pub(super) struct Habits {
     /// Whether most of the work is CG's, and grows with the digits that are asked of it.
     pub is_iterative: bool,
     pub is_linear: bool,
+    /// Whether there are fewer residuals than unknowns.
+    pub is_wide: bool,
     /// Whether the last step was so ill-conditioned that the Jacobian's error shows in it.
     pub is_blurred: bool,
     pub first_damping: f64,

@@ -1,5 +1,5 @@
 use conjugo::least_squares::{Fit, FitError, Loss, Problem};
-use conjugo::{FitMethod, Options, Status};
+use conjugo::{FitMethod, Matrix, Options, Status};
 
 use crate::assert_near;
 
@@ -104,4 +104,37 @@ fn large_residuals_converge_quickly() {
     let second = Problem::new(10, jennrich_sampson).solve(&mut [0.3, 0.4], &Options::default()).unwrap();
     assert_near(&[2.0 * first.cost, 2.0 * second.cost], &[85822.2016, 124.3622], 1e-3);
     assert!(first.iterations <= 40 && second.iterations <= 40, "{first}; {second}");
+}
+
+/// Fits 20 parameters through a sparse Jacobian. `pair` gives two residuals of the first two parameters and
+/// their derivatives, and the last parameter is unused.
+fn fit_with_pair(pair: impl Fn(f64, f64) -> ([f64; 2], [f64; 4]) + Sync) -> Fit {
+    let rows = Vec::from_iter([0, 0, 1, 1].into_iter().chain(2..19));
+    let (columns, ones) = (Vec::from_iter([0, 1, 0, 1].into_iter().chain(2..19)), [1.0; 21]);
+    let residuals = |x: &[f64], r: &mut [f64]| {
+        r.copy_from_slice(&x[..19]);
+        r[..2].copy_from_slice(&pair(x[0], x[1]).0);
+    };
+    let jacobian = |x: &[f64], values: &mut [f64]| {
+        values.fill(1.0);
+        values[..4].copy_from_slice(&pair(x[0], x[1]).1);
+    };
+    let pattern = Matrix::triplets((19, 20), &rows, &columns, &ones);
+    let mut problem = Problem::new(19, residuals).pattern(pattern).jacobian(jacobian);
+    let mut x: [f64; 20] = std::array::from_fn(|j| 1.0 / (1 + j) as f64);
+    problem.solve(&mut x, &Options::default()).or_else(FitError::into_fit).unwrap()
+}
+
+#[test]
+fn a_valley_too_flat_for_cg_is_not_a_minimum() {
+    let lines = |a: f64| fit_with_pair(|x, y| ([x + y, x + a * y - 1.0], [1.0, 1.0, 1.0, a])).status;
+    assert_eq!([lines(1.0), lines(1.0 + 4e-13)], [Status::Converged, Status::AccuracyLimit]);
+}
+
+#[test]
+fn a_minimum_with_a_singular_jacobian_is_one() {
+    // A line that misses a parabola.
+    let fit = fit_with_pair(|x, y| ([x + y, x + y + y * y + 1.0], [1.0, 1.0, 1.0, 1.0 + 2.0 * y]));
+    assert_eq!(fit.status, Status::Converged);
+    assert_near(&[fit.cost], &[0.25], 1e-9);
 }

@@ -140,7 +140,13 @@ impl Model for BlockModel<'_> {
     fn habits(&self) -> Habits {
         // Graphs have soft modes that any damping holds back, while points need some from the start.
         let first_damping = if self.system.layout.point_size > 0 { 3e-5 } else { 1e-12 };
-        Habits { first_damping, jacobian_error: f64::EPSILON, precision: f64::EPSILON, ..Habits::default() }
+        Habits {
+            is_wide: self.residuals.len() < self.plan.unknowns,
+            first_damping,
+            jacobian_error: f64::EPSILON,
+            precision: f64::EPSILON,
+            ..Habits::default()
+        }
     }
 
     fn cost(&mut self, step: Option<&[f64]>) -> Result<f64> {

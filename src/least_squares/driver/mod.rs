@@ -1,5 +1,7 @@
 //! The one Gauss-Newton and Levenberg-Marquardt iteration.
 
+mod valley;
+
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Instant;
 
@@ -41,6 +43,8 @@ struct Driver<'a> {
     last_predicted: f64,
     /// The relative error that the next model should have, and the decrease that it should find.
     outlook: Option<(f64, f64)>,
+    /// Whether the least damping decided a step of the last search.
+    was_held_back: bool,
 }
 
 /// Minimises the model's cost, leaving it at the best point found.
@@ -64,6 +68,7 @@ pub(super) fn minimize(
         xtol: options.xtol.unwrap_or(1e-13),
         last_predicted: f64::INFINITY,
         outlook: habits.is_linear.then_some((0.0, f64::INFINITY)),
+        was_held_back: false,
     };
     let (status, cause) = driver.run(monitor)?;
     Ok(Fit { status, cause, seconds: driver.started.elapsed().as_secs_f64(), ..driver.fit })
@@ -115,9 +120,13 @@ impl Driver<'_> {
                 Continue(ending) => {
                     let verdict = self.judge(slope, &ending);
                     let stuck = verdict.0 != Status::Converged;
-                    let is_rough = stuck || self.ftol < 1e-13 || self.model.habits().is_blurred;
+                    let is_suspect = !stuck && self.may_hide_valley(slope);
+                    let is_rough = stuck || is_suspect || self.ftol < 1e-13 || self.model.habits().is_blurred;
                     restarted = is_rough && self.model.sharpen(stuck) || self.local.forget();
                     if !restarted {
+                        if is_suspect && let Some(verdict) = self.look_for_valley(slope)? {
+                            return Ok(verdict);
+                        }
                         if let Search::Settled { predicted: Some(predicted) } = ending
                             && self.finish(predicted)?
                         {
@@ -173,6 +182,7 @@ impl Driver<'_> {
         let is_newton = self.options.fit_method == FitMethod::GaussNewton;
         let is_iterative = self.model.habits().is_iterative;
         let (mut rejected, mut bold) = (None, is_iterative && self.prepare(slope));
+        self.was_held_back = false;
         for attempt in 0..200 {
             // Halving a step is far cheaper than iterating for a new one, so it is tried first.
             let halves = if is_iterative { attempt % 3 > 0 } else { is_newton };
@@ -187,6 +197,7 @@ impl Driver<'_> {
                 _ => self.solve(self.trust)?,
             };
             let (length, is_short) = self.local.measure(self.model.position(), self.xtol);
+            self.was_held_back |= self.is_held_back(step, length, f64::EPSILON);
             let is_noise = step.predicted.abs() <= noise;
             let is_slight = is_short || self.is_within_ftol(step.predicted.abs());
             if (is_slight || is_noise) && rejected.is_some() {
