@@ -23,6 +23,8 @@ pub(super) struct Course<S: Kernels> {
     pub is_trusted: bool,
     /// The gradient at the start, kept if convergence will need confirming.
     pub first_gradient: Option<S::Owned>,
+    /// The rounding error of f, if it has been found to be more than f's own size explains.
+    pub noise: f64,
     /// Whether d is the chord to a corrected point.
     is_chord: bool,
     flatness: f64,
@@ -39,6 +41,7 @@ impl<S: Kernels> Course<S> {
             step: 0.0,
             is_trusted: false,
             first_gradient: None,
+            noise: 0.0,
             is_chord: false,
         }
     }
@@ -75,7 +78,8 @@ impl<S: Kernels> Course<S> {
             step.filter(|step| step.is_finite() && *step > 0.0).unwrap_or_else(|| guess(&place, heading));
         let promised = step * heading.slope;
         let (heading, longest) = domain.confine(here, step, &mut self.d).unwrap_or((heading, f64::INFINITY));
-        self.search = LineSearch::new(here.level.value, heading.slope, self.flatness, longest);
+        self.search =
+            LineSearch::new(here.level.value, heading.slope, self.flatness, longest).with_noise(self.noise);
         // A step that was bent to end on an edge is the longest, whatever rounding says.
         let longest = if longest <= step * (1.0 + 4.0 * f64::EPSILON) { longest.min(step) } else { longest };
         // A step that an edge has cut short says nothing of what is left to gain.

@@ -6,6 +6,7 @@
 use super::course::{Course, Memory};
 use super::direction::Direction;
 use super::domain::Domain;
+use super::doubt::Doubt;
 use super::kernels::Kernels;
 use super::line_search::{NOISE, Obstacle, Sample, Verdict};
 use super::objective::Objective;
@@ -20,6 +21,8 @@ use crate::runtime::ranks;
 const MAX_ITERATIONS: usize = 100_000;
 /// No entry of a trial point changes by more than this, so none overflows.
 const LONGEST_MOVE: f64 = 1e290;
+/// Where no step can be found, a gradient may be this much rougher than f, as differences make it.
+const ROUGH: f64 = 100.0;
 
 /// What happens next.
 #[derive(Clone, Copy, PartialEq)]
@@ -39,6 +42,7 @@ pub(super) struct Descent<S: Kernels> {
     points: Points<S>,
     course: Course<S>,
     stopping: Stopping,
+    doubt: Doubt<S>,
     phase: Phase,
     /// An upper bound on ‖x‖∞.
     extent: f64,
@@ -52,6 +56,7 @@ impl<S: Kernels> Descent<S> {
     pub(super) fn new(
         domain: Domain<S>,
         start: S::Owned,
+        unknowns: usize,
         rule: Box<dyn Direction<S> + Send>,
         options: &Options,
     ) -> Self {
@@ -62,6 +67,7 @@ impl<S: Kernels> Descent<S> {
             course: Course::new(&domain.space, rule, options),
             domain,
             stopping: Stopping::new(options),
+            doubt: Doubt::new(unknowns),
             phase: Phase::Start,
             iterations: 0,
             most_iterations: options.max_iterations.unwrap_or(usual_limit),
@@ -128,7 +134,7 @@ impl<S: Kernels> Descent<S> {
             return Phase::Ended(Status::NotFiniteAtStart);
         }
         self.stopping.start(start.level, self.domain.scale);
-        if !self.stopping.tests_gradient() && !self.has_fixed_step {
+        if !self.stopping.tests_gradient() && !self.is_stochastic {
             let space = &self.domain.space;
             space.copy(&start.g, self.course.first_gradient.insert(space.scratch()));
         }
@@ -203,7 +209,34 @@ impl<S: Kernels> Descent<S> {
         self.points.prefer_lowest();
         let gain = self.advance();
         let next = self.stopping.after_step(self.points.here.level, gain);
+        let next = self.review(next);
         self.proceed(next)
+    }
+
+    /// Lets a hard run converge only once its gradient rules out a hidden decrease.
+    #[inline]
+    fn review(&mut self, next: Next) -> Next {
+        let is_resting = self.stopping.is_resting();
+        self.doubt.observe(&self.domain.place(&self.points.here), self.iterations, is_resting);
+        let claims = next == Next::End(Status::Converged);
+        if !(claims || self.doubt.is_raised() && is_resting) {
+            next
+        } else if !self.is_doubtful(1.0) {
+            Next::End(Status::Converged)
+        } else if claims {
+            let patience = self.doubt.raise(self.iterations);
+            patience.map_or(Next::End(Status::AccuracyLimit), |patience| self.stopping.persist(patience))
+        } else {
+            next
+        }
+    }
+
+    fn is_doubtful(&self, slack: f64) -> bool {
+        let here = self.domain.place(&self.points.here);
+        self.course.first_gradient.as_ref().filter(|_| !self.course.is_trusted).is_some_and(|first| {
+            let left = self.doubt.left(&here, self.iterations, first, self.stopping.descent());
+            self.stopping.is_open(here.level, left, slack)
+        })
     }
 
     /// Ends a search that found no acceptable step at its lowest point.
@@ -216,7 +249,16 @@ impl<S: Kernels> Descent<S> {
                 ..self.advance()
             };
         }
-        let next = self.stopping.after_failure(self.points.here.level, gain, obstacle);
+        // An f that is a small difference of large terms is noisier than it looks, but slopes still lead on.
+        let level = self.points.here.level;
+        let noise = self.stopping.cancellation(level).filter(|_| obstacle == Obstacle::Noise);
+        let learns = noise.is_some() && self.course.noise == 0.0;
+        self.course.noise = self.course.noise.max(noise.unwrap_or(0.0));
+        let next = match self.stopping.after_failure(level, gain, obstacle) {
+            Next::End(Status::Converged) if learns => Next::Restart,
+            Next::End(Status::Converged) if self.is_doubtful(ROUGH) => Next::End(Status::AccuracyLimit),
+            next => next,
+        };
         self.proceed(next)
     }
 
@@ -235,7 +277,7 @@ impl<S: Kernels> Descent<S> {
             // A rise may be the start of divergence, which has its own test.
             Next::End(Status::AccuracyLimit) if after.gradient > before.gradient => Next::Continue,
             _ if self.is_stochastic => Next::Continue,
-            next => next,
+            next => self.review(next),
         };
         self.proceed(next)
     }

@@ -80,6 +80,9 @@ pub(super) trait Kernels: Space + Sized + 'static {
     /// gᵀz, yᵀz and yᵀ(z − z₀), where y = g − g₀. Each argument is the new vector and the old one.
     fn changes(&self, g: [&Self::Vector; 2], z: [&Self::Vector; 2]) -> [f64; 3];
 
+    /// Σ |gᵢ| max(|xᵢ − x₀ᵢ|, min(|xᵢ|, fall / |g₀ᵢ|)). Each argument is the new vector and the old one.
+    fn leverage(&self, g: [&Self::Vector; 2], x: [&Self::Vector; 2], fall: f64) -> f64;
+
     /// An empty store for L-BFGS.
     fn history(&self, share: Share, slots: usize) -> Box<dyn History<Self> + Send>;
 }
@@ -264,6 +267,13 @@ impl Kernels for Host {
 
     fn changes(&self, [g, g0]: [&[f64]; 2], [z, z0]: [&[f64]; 2]) -> [f64; 3] {
         ranks::sum(scan([g, g0, z, z0], |[g, g0, z, z0]| ([g * z, (g - g0) * z, (g - g0) * (z - z0)], 0.0)).0)
+    }
+
+    fn leverage(&self, [g, g0]: [&[f64]; 2], [x, x0]: [&[f64]; 2], fall: f64) -> f64 {
+        let term = move |[g, g0, x, x0]: [f64; 4]| {
+            ([g.abs() * (x - x0).abs().max(x.abs().min(fall / g0.abs()))], 0.0)
+        };
+        ranks::sum(scan([g, g0, x, x0], term).0)[0]
     }
 
     fn history(&self, share: Share, slots: usize) -> Box<dyn History<Self> + Send> {

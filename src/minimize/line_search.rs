@@ -81,6 +81,11 @@ impl LineSearch {
         Self { origin, flatness, longest, noise, near: origin, widths: [f64::INFINITY; 2], ..Self::default() }
     }
 
+    /// Leaves changes of up to `noise` to the slopes too.
+    pub(super) fn with_noise(self, noise: f64) -> Self {
+        Self { noise: self.noise.max(noise), ..self }
+    }
+
     /// Judges the latest trial. `resolution` gives the least change of step that moves x.
     #[inline]
     pub(super) fn judge(&mut self, trial: Sample, resolution: impl FnOnce() -> f64) -> Verdict {

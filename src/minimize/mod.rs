@@ -35,6 +35,7 @@ mod direction;
 mod course;
 mod descent;
 mod domain;
+mod doubt;
 
 mod budget;
 mod differences;

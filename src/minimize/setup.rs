@@ -23,7 +23,7 @@ pub(super) fn set_up(
     let mut start = Buffer::copy_of(x);
     let edges = Edges::new(bounds, options, share, &mut start)?;
     let domain = Domain::new(Host::new(x.len()), edges.map(|edges| Box::new(edges) as _));
-    Ok(Descent::new(domain, start, rule, options))
+    Ok(Descent::new(domain, start, share.total, rule, options))
 }
 
 pub(super) fn require_len(name: &str, vector: &[f64], len: usize) -> Result<()> {

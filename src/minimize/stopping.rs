@@ -4,7 +4,7 @@
 //! with x: steps must stop gaining, and go on gaining nothing after the method has been restarted,
 //! since a poor model also takes idle steps.
 
-use super::line_search::Obstacle;
+use super::line_search::{NOISE, Obstacle};
 use crate::options::Options;
 use crate::report::Status;
 
@@ -21,6 +21,9 @@ const ENORMOUS: f64 = 1e50;
 const FLATTENED: f64 = 1e-6;
 /// A start from which f falls by less than this share was the minimum already.
 const ALREADY_THERE: f64 = 1e-9;
+
+/// The error allowed to a value that is a small difference of large terms, as a share of the descent.
+const CANCELLATION: f64 = 1e-9;
 
 /// Newton's equation is solved only roughly, so at least this share of a step's gain may be left.
 const LEAST_RATE: f64 = 0.03;
@@ -80,6 +83,7 @@ pub(super) struct Stopping {
     trusted: Option<[f64; 2]>,
     longest_step: f64,
     idle_steps: usize,
+    patience: usize,
     stagnant_steps: usize,
     creeping_steps: usize,
     /// Whether nothing has been gained since the last restart.
@@ -97,6 +101,7 @@ impl Stopping {
             trusted: None,
             longest_step: 0.0,
             idle_steps: 0,
+            patience: PATIENCE,
             stagnant_steps: 0,
             creeping_steps: 0,
             is_confirming: false,
@@ -157,6 +162,32 @@ impl Stopping {
         self.first.value - self.least.value
     }
 
+    /// The error to allow in f once values and slopes have disagreed, if the slopes are worth following.
+    pub(super) fn cancellation(&self, level: Level) -> Option<f64> {
+        let (error, is_steep) =
+            (CANCELLATION * self.descent(), level.gradient > CANCELLATION * self.first.gradient);
+        (is_steep && error > NOISE * level.value.abs()).then_some(error)
+    }
+
+    /// Whether a bound on the decrease that is `left` leaves convergence open. The bound is linear in
+    /// the gradient, so it is held to the root of `ftol`; or to `slack` times `ftol` of f itself.
+    pub(super) fn is_open(&self, level: Level, left: f64, slack: f64) -> bool {
+        let ftol = self.ftol.max(FTOL);
+        let allowed = 0.1 * ftol.sqrt() * self.descent() + slack * ftol * level.value.abs();
+        left > allowed && !self.has_vanished(level)
+    }
+
+    /// Whether the last step was idle.
+    pub(super) fn is_resting(&self) -> bool {
+        self.idle_steps > 0 || self.is_confirming
+    }
+
+    /// Withdraws a verdict, and waits for so many idle steps before the next restart.
+    pub(super) fn persist(&mut self, patience: usize) -> Next {
+        (self.patience, self.idle_steps, self.stagnant_steps, self.is_confirming) = (patience, 0, 0, false);
+        Next::Continue
+    }
+
     /// Notes the first decrease that the gradient promised, as a scale for f.
     pub(super) fn expect(&mut self, decrease: f64) {
         if self.first_decrease == 0.0 {
@@ -189,7 +220,7 @@ impl Stopping {
             };
         }
         self.idle_steps += 1;
-        match self.idle_steps >= PATIENCE + usize::from(self.is_confirming) {
+        match self.idle_steps >= self.patience + usize::from(self.is_confirming) {
             enough if gain.is_trusted || (enough && self.is_confirming) => Next::End(Status::Converged),
             true => self.restart(),
             false => Next::Continue,
@@ -239,11 +270,15 @@ impl Stopping {
         is_stagnant
     }
 
+    fn has_vanished(&self, level: Level) -> bool {
+        level.value.abs() <= CREEP.value * self.ftol * (self.first.value - level.value)
+    }
+
     /// Towards a singular minimum of zero, steps can stay useful for ever and yet change nothing.
     fn has_crept_to_zero(&mut self, level: Level, gain: Gain) -> bool {
-        let has_vanished = level.value.abs() <= CREEP.value * self.ftol * (self.first.value - level.value);
         let is_short = gain.length <= CREEP.length * self.longest_step;
-        self.creeping_steps = if has_vanished { self.creeping_steps + usize::from(is_short) } else { 0 };
+        self.creeping_steps =
+            if self.has_vanished(level) { self.creeping_steps + usize::from(is_short) } else { 0 };
         self.creeping_steps >= CREEPING
     }
 

@@ -153,7 +153,9 @@ fn the_order_and_units_of_the_unknowns_and_the_scale_of_f_do_not_change_the_answ
 #[test]
 fn sweep_finds_no_false_claim_and_no_needless_failure() {
     let cases = std::env::var("CONJUGO_SWEEP").map_or(400, |cases| cases.parse().unwrap());
-    let faults: Vec<_> = (0..cases).filter_map(fault).collect();
+    // Rare cases in which a flat direction hides a decrease from idle steps.
+    let rare = [6888, 13242, 47663, 59295, 66390, 82833];
+    let faults: Vec<_> = (0..cases).chain(rare).filter_map(fault).collect();
     assert!(faults.is_empty(), "{} faults:\n{}", faults.len(), faults.join("\n"));
 }
 
@@ -178,10 +180,8 @@ fn fault(seed: u64) -> Option<String> {
     let least_is_zero = matches!(shape, Shape::Definite | Shape::Singular);
     let is_unbounded = !least_is_zero && bowl.quartic == 0.0 && floor.is_infinite();
     let slack = 1e-6 * (first - last) + 1e-12 * (bowl.offset.abs() + last.abs()) + 1e-28;
-    // Beyond a condition number of 1e16, gradients cannot see along the flattest directions.
-    let knows_least = least_is_zero && orders + 2.0 * unit_orders <= 16.0;
     let is_minimum =
-        !is_unbounded && bowl.left_to_gain(&e, floor) <= slack && (!knows_least || last <= slack);
+        !is_unbounded && bowl.left_to_gain(&e, floor) <= slack && (!least_is_zero || last <= slack);
     let is_easy = shape == Shape::Definite && orders == 1.0 && unit_orders == 0.0;
     let is_right = match report.status {
         Status::Converged => is_minimum,
