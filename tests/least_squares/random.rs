@@ -41,9 +41,9 @@ fn order_units_and_form_do_not_change_the_answer() {
 /// `CONJUGO_SWEEP=10000 cargo test --release sweep` makes a long run of this.
 #[test]
 fn sweep_finds_no_false_claim_and_no_needless_failure() {
-    let cases = std::env::var("CONJUGO_SWEEP").map_or(60, |cases| cases.parse().unwrap());
-    let mut faults = Vec::new();
-    for seed in 0..cases {
+    let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
+    let (first, mut faults) = (number("CONJUGO_FIRST_SEED", 0), Vec::new());
+    for seed in first..first + number("CONJUGO_SWEEP", 60) {
         let mut rng = fastrand::Rng::with_seed(seed);
         let n = 1 + (45.0 * rng.f64().powi(2)) as usize;
         let m = [n, 3 * n, rng.usize(1..=2 * n)][rng.usize(..3)];
