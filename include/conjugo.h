@@ -2,7 +2,8 @@
  * Generated from src/capi by `CONJUGO_WRITE_HEADER=1 cargo check`; do not edit.
  *
  * Status     Zero is success. A positive status means that a run stopped short, and x holds the
- *            best answer so far. A negative one is an error, which leaves x as it was.
+ *            best answer so far. A negative one is an error. Bad input leaves x as it was; after
+ *            a later error a fit holds its best point, and finished right-hand sides their answers.
  *            conjugo_last_error() explains either. Nothing here prints or aborts.
  * Structs    Start every struct from zero; a field left at zero takes its default. A report
  *            begins with its own size, which the caller sets.

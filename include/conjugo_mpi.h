@@ -126,8 +126,11 @@ static inline void conjugo_mpi_release(void *user) {
 static inline conjugo_status conjugo_options_set_mpi(conjugo_options *options, MPI_Comm comm) {
     conjugo_communicator table = {
         0, 0, conjugo_mpi_send, conjugo_mpi_receive, conjugo_mpi_flush, conjugo_mpi_release, NULL};
-    conjugo_mpi_channel *channel = (conjugo_mpi_channel *)calloc(1, sizeof *channel);
-    int rank, ranks;
+    conjugo_mpi_channel *channel;
+    int rank, ranks, is_between_groups = 0;
+    if (comm != MPI_COMM_NULL) MPI_Comm_test_inter(comm, &is_between_groups);
+    if (comm == MPI_COMM_NULL || is_between_groups) return conjugo_refuse("comm must be an MPI intracommunicator");
+    channel = (conjugo_mpi_channel *)calloc(1, sizeof *channel);
     if (!channel || MPI_Comm_dup(comm, &channel->comm) != MPI_SUCCESS) {
         free(channel);
         return conjugo_refuse("the MPI communicator could not be duplicated");

@@ -35,6 +35,7 @@ int main(int argc, char **argv) {
         b[i] = sin(i + rank);
     }
     conjugo_options *options = conjugo_options_new();
+    REFUSED(conjugo_options_set_mpi(options, MPI_COMM_NULL), "intracommunicator");
     CHECK(conjugo_options_set_mpi(options, MPI_COMM_WORLD) == CONJUGO_OK);
 
     conjugo_status status = conjugo_solve_csr_i32(ROWS, start, is_last ? NULL : column, value, b, x, options, NULL);
