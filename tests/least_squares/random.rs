@@ -38,12 +38,15 @@ fn order_units_and_form_do_not_change_the_answer() {
     }
 }
 
-/// `CONJUGO_SWEEP=10000 cargo test --release sweep` makes a long run of this.
-#[test]
-fn sweep_finds_no_false_claim_and_no_needless_failure() {
-    let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
-    let (first, mut faults) = (number("CONJUGO_FIRST_SEED", 0), Vec::new());
-    for seed in first..first + number("CONJUGO_SWEEP", 60) {
+struct Case {
+    family: Family,
+    /// The orders of magnitude over which the rows' weights range.
+    weights: f64,
+    name: String,
+}
+
+impl Case {
+    fn new(seed: u64) -> Self {
         let mut rng = fastrand::Rng::with_seed(seed);
         let n = 1 + (45.0 * rng.f64().powi(2)) as usize;
         let m = [n, 3 * n, rng.usize(1..=2 * n)][rng.usize(..3)];
@@ -62,6 +65,31 @@ fn sweep_finds_no_false_claim_and_no_needless_failure() {
                 row.entries.splice(..0, first.into_iter().flat_map(|a| [(0, a), (1, a)]));
             }
         }
+        Self { family, weights, name: format!("seed {seed} ({m} by {n}, {units}, {weights}, {has_twins})") }
+    }
+}
+
+#[test]
+fn nearly_dependent_rows_are_solved_or_admitted() {
+    for Case { family, name, .. } in [11178, 11749].map(Case::new) {
+        let first = family.cost(&family.start());
+        for (form, options) in every_way() {
+            let (x, fit) = family.solve(form, &Options { max_iterations: Some(2000), ..options });
+            assert!(
+                fit.unwrap().status != Status::Converged || family.cost(&x) <= 1e-16 * first,
+                "{name}, {form:?}"
+            );
+        }
+    }
+}
+
+/// `CONJUGO_SWEEP=10000 cargo test --release sweep` makes a long run of this.
+#[test]
+fn sweep_finds_no_false_claim_and_no_needless_failure() {
+    let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
+    let (first, mut faults) = (number("CONJUGO_FIRST_SEED", 0), Vec::new());
+    for seed in first..first + number("CONJUGO_SWEEP", 60) {
+        let Case { family, weights, name } = Case::new(seed);
         let (least, first) = (family.least_cost(), family.cost(&family.start()));
         for (form, options) in every_way() {
             let (x, fit) = family.solve(form, &options);
@@ -69,11 +97,10 @@ fn sweep_finds_no_false_claim_and_no_needless_failure() {
             let is_right = cost <= least * (1.0 + 1e-7) + 1e-16 * first;
             let is_sound = if fit.status == Status::Converged { is_right } else { weights > 0.0 };
             if !(is_sound && cost <= first * (1.0 + 1e-14) && (fit.cost - cost).abs() <= 1e-12 * first) {
-                let case = format!(
-                    "{m} by {n}, {units}, {weights}, {has_twins}, {form:?}, {:?}",
+                faults.push(format!(
+                    "{name}, {form:?}, {:?}: {fit}, but the least is {least:e}",
                     options.fit_method
-                );
-                faults.push(format!("seed {seed} ({case}): {fit}, but the least is {least:e}"));
+                ));
             }
         }
     }

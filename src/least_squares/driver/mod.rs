@@ -118,7 +118,7 @@ impl Driver<'_> {
                     }
                 }
                 Continue(ending) => {
-                    let verdict = self.judge(slope, &ending);
+                    let verdict = self.lost_in_valley(slope).unwrap_or_else(|| self.judge(slope, &ending));
                     let stuck = verdict.0 != Status::Converged;
                     let is_suspect = !stuck && self.may_hide_valley(slope);
                     let is_rough = stuck || is_suspect || self.ftol < 1e-13 || self.model.habits().is_blurred;

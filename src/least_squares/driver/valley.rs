@@ -47,6 +47,14 @@ impl Driver<'_> {
             && self.fit.cost > CLEAR * self.noise(slope)
     }
 
+    /// A fit that should be exact may instead have gone so far down a valley that rounding hides the rest.
+    pub(super) fn lost_in_valley(&self, slope: Slope) -> Option<Verdict> {
+        let unresolved = f64::EPSILON * self.fit.history[0]..CLEAR * self.noise(slope);
+        let is_lost =
+            self.was_held_back && unresolved.contains(&self.fit.cost) && self.fit.cost > self.noise(slope);
+        (is_lost && !self.model.habits().is_dense && self.should_be_exact()).then_some(VALLEY)
+    }
+
     /// The verdict that must replace convergence, if there is one. The last step is left as it was.
     pub(super) fn look_for_valley(&mut self, slope: Slope) -> Result<Option<Verdict>> {
         let (last, mut trust) = (Buffer::copy_of(&self.local.step), Trust::FULL);

@@ -246,8 +246,10 @@ impl System {
             let slack = if self.factor.is_some() { slack.min(1e-2) } else { slack };
             let decrease = self.iterate(damping, x, slack, limit)?;
             (total, iterations) = (total + decrease.total, iterations + decrease.iterations);
-            let is_done =
-                is_fresh || decrease.is_satisfied || iterations >= most || decrease.iterations < limit;
+            // An old factor can make a direction look flat that a new one would follow.
+            let is_dead_end =
+                decrease.iterations < limit && (self.factor.is_none() || decrease.total.is_nan());
+            let is_done = is_fresh || decrease.is_satisfied || iterations >= most || is_dead_end;
             self.wants_factor = if is_fresh {
                 patience < 3.0
             } else {
