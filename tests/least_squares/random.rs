@@ -71,7 +71,7 @@ impl Case {
 
 #[test]
 fn nearly_dependent_rows_are_solved_or_admitted() {
-    for Case { family, name, .. } in [11178, 11749].map(Case::new) {
+    for Case { family, name, .. } in [11178, 11749, 20581, 59014].map(Case::new) {
         let first = family.cost(&family.start());
         for (form, options) in every_way() {
             let (x, fit) = family.solve(form, &Options { max_iterations: Some(2000), ..options });

@@ -19,6 +19,8 @@ const CLEAR: f64 = 30.0;
 const ABOVE_ERROR: f64 = 10.0;
 /// The least singular value that CG is made to look for, where one is likely.
 const FAINTEST: f64 = 1e-11;
+/// A share of the cost that no tolerance explains.
+const MUCH: f64 = 0.01;
 /// Probes start at this share of ‖r‖, where none can show, and lengthen by `STRIDE`.
 const FIRST_PROBE: f64 = 1e-6;
 const STRIDE: f64 = 8.0;
@@ -64,7 +66,9 @@ impl Driver<'_> {
         let step = self.solve(trust)?;
         let (length, _) = self.local.measure(self.model.position(), self.xtol);
         let is_flat = self.is_held_back(step, length, self.model.habits().jacobian_error);
-        let verdict = if is_flat { self.probe(slope, length)? } else { None };
+        // The fit's own looser solves may have stopped before they came upon a direction that gains much.
+        let was_missed = step.predicted > MUCH * self.fit.cost;
+        let verdict = if is_flat || was_missed { self.probe(slope, length)? } else { None };
         self.local.step = last;
         Ok(verdict)
     }
